@@ -41,6 +41,7 @@ class Encoder::Pipeline {
   Pipeline(const Options& options, std::unique_ptr<Backend> backend)
       : settings_(resolve(options)),
         backend_(std::move(backend)),
+        writer_(settings_),
         sources_(settings_.options.format),
         planner_(settings_, *backend_),
         rate_(options.format),
@@ -253,7 +254,7 @@ class Encoder::Pipeline {
 
   void write(Job& job, const CodedPicture& coded) {
     const auto begin = std::chrono::steady_clock::now();
-    Packet packet = write_packet(settings_, job.planned, coded, workers_);
+    Packet packet = writer_.write(job.planned, coded, workers_);
     job.coding.reset();
     const std::lock_guard lock(mutex_);
     entropy_time_ += std::chrono::steady_clock::now() - begin;
@@ -264,6 +265,7 @@ class Encoder::Pipeline {
 
   const Settings settings_;
   const std::unique_ptr<Backend> backend_;
+  const PacketWriter writer_;
 
   // The submitting thread's.
   SourceFrames sources_;

@@ -1,7 +1,11 @@
 #include "common/packet_writer.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cmath>
+
+#include "common/h264/bands.h"
+#include "common/process_wide.h"
 
 namespace cudah264 {
 namespace {
@@ -13,39 +17,44 @@ double psnr(uint64_t squared_error, double samples) {
                             : 10 * std::log10(255.0 * 255.0 * samples / static_cast<double>(squared_error));
 }
 
-// Counts the pictures that the process is writing. One that is alone has idle threads to hurry it along;
-// among several, sharing a picture out would only add work.
-class Writing {
- public:
-  Writing() : alone_(count().fetch_add(1) == 0) {}
-  ~Writing() { --count(); }
-  Writing(const Writing&) = delete;
-  Writing& operator=(const Writing&) = delete;
-
-  [[nodiscard]] bool alone() const { return alone_; }
-
- private:
-  static std::atomic<int>& count() {
-    static std::atomic<int> pictures;
-    return pictures;
-  }
-  bool alone_;
-};
+// A thread is worth waking for this many macroblocks and payload words, which cost about the same.
+constexpr size_t kWorkPerThread = 4096;
+constexpr int kMostThreads = 8;
 
 }  // namespace
 
-Packet write_packet(const Settings& settings, const PlannedPicture& planned, const CodedPicture& coded,
-                    WorkerPool& workers) {
-  const Writing writing;
-  const Options& options = settings.options;
+// A picture that is the only one being written has idle threads to hurry it along. Among several, sharing one
+// out would only add work. So the process needs one set of bands.
+struct PacketWriter::Shared {
+  std::atomic<int> writing = 0;
+  h264::Bands bands;
+};
+
+PacketWriter::PacketWriter(const Settings& settings) : settings_(settings), shared_(process_wide<Shared>()) {}
+
+std::vector<uint8_t> PacketWriter::write_unit(const h264::AccessUnit& unit,
+                                              const h264::CodedMacroblocks& macroblocks,
+                                              WorkerPool& workers) const {
+  const bool alone = shared_->writing++ == 0;
+  const std::unique_ptr<Shared, void (*)(Shared*)> leaver(shared_.get(),
+                                                          [](Shared* shared) { --shared->writing; });
+  const auto worth =
+      static_cast<int>((macroblocks.records.size() + macroblocks.payload.size()) / kWorkPerThread);
+  const h264::Helpers helpers{workers, std::min({worth, kMostThreads, workers.threads()}), shared_->bands};
+  return h264::write_access_unit(settings_.stream.sequence, unit, macroblocks, settings_.options.nal_format,
+                                 alone && helpers.threads > 1 ? &helpers : nullptr);
+}
+
+Packet PacketWriter::write(const PlannedPicture& planned, const CodedPicture& coded,
+                           WorkerPool& workers) const {
+  const Options& options = settings_.options;
   h264::AccessUnit unit = planned.unit;
   unit.header.qp = coded.slice_qp;
 
   Packet packet;
   packet.id = planned.id;
   packet.display_index = planned.display_index;
-  packet.data = h264::write_access_unit(settings.stream.sequence, unit, coded.macroblocks, options.nal_format,
-                                        writing.alone() ? &workers : nullptr);
+  packet.data = write_unit(unit, coded.macroblocks, workers);
   packet.type = unit.header.type;
   packet.idr = unit.header.idr;
   packet.recovery_point = unit.sei.recovery_frame_count.has_value();

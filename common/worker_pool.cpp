@@ -15,6 +15,7 @@
 
 #include "common/cpu_quota.h"
 #include "common/error.h"
+#include "common/process_wide.h"
 
 namespace cudah264 {
 namespace {
@@ -64,15 +65,6 @@ class Crew {
     }
     work_.notify_all();
     for (std::thread& thread : threads_) thread.join();
-  }
-
-  static std::shared_ptr<Crew> get() {
-    static std::mutex mutex;
-    static std::weak_ptr<Crew> current;
-    const std::lock_guard lock(mutex);
-    std::shared_ptr<Crew> crew = current.lock();
-    if (!crew) current = crew = std::make_shared<Crew>();
-    return crew;
   }
 
   [[nodiscard]] int cpus() const { return cpus_; }
@@ -210,7 +202,7 @@ class Crew {
 
 class WorkerPool::Share {
  public:
-  std::shared_ptr<Crew> crew = Crew::get();
+  std::shared_ptr<Crew> crew = process_wide<Crew>();
   Jobs jobs;
 };
 

@@ -1,5 +1,6 @@
 #include "common/h264/access_unit.h"
 
+#include "common/h264/bands.h"
 #include "common/h264/bit_writer.h"
 #include "common/h264/nal.h"
 #include "common/h264/parameter_sets.h"
@@ -38,29 +39,44 @@ void write_cabac_zero_words(int64_t bins, int64_t vcl_bytes, int64_t macroblocks
   for (int64_t word = 0; word < words; ++word) rbsp.put(0, 16);
 }
 
-void append_slices(const Sequence& sequence, const AccessUnit& unit, const CodedMacroblocks& macroblocks,
-                   NalFormat format, WorkerPool* helpers, std::vector<uint8_t>& out) {
+std::vector<Slice> slices_of(const Sequence& sequence, const AccessUnit& unit,
+                             const CodedMacroblocks& macroblocks) {
   const int columns = sequence.format.width_in_mbs();
   const int rows = sequence.format.height_in_mbs();
-  const NalType type = unit.header.idr ? NalType::IdrSlice : NalType::Slice;
-  int64_t bins = 0;
-  int64_t vcl_bytes = 0;  // Short of the truth by the escapes, which errs on the safe side.
+  std::vector<Slice> slices;
+  slices.reserve(unit.slices);
   for (int index = 0; index < unit.slices; ++index) {
     const int first_mb = columns * first_row_of_slice(index, unit.slices, rows);
     const int end_mb = columns * first_row_of_slice(index + 1, unit.slices, rows);
-    const Slice slice{.type = unit.header.type,
+    slices.push_back({.type = unit.header.type,
                       .qp = unit.header.qp,
                       .active_refs = {unit.header.lists[0].active, unit.header.lists[1].active},
                       .transform_8x8_mode = sequence.transform_8x8,
                       .columns = columns,
                       .records = macroblocks.records.subspan(first_mb, end_mb - first_mb),
-                      .payload = macroblocks.payload};
+                      .payload = macroblocks.payload});
+  }
+  return slices;
+}
+
+// `bands`, if any, have coded the slices.
+void append_slices(const Sequence& sequence, const AccessUnit& unit, std::span<const Slice> slices,
+                   const Bands* bands, NalFormat format, std::vector<uint8_t>& out) {
+  const NalType type = unit.header.idr ? NalType::IdrSlice : NalType::Slice;
+  int macroblocks = 0;
+  int64_t bins = 0;
+  int64_t vcl_bytes = 0;  // Short of the truth by the escapes, which errs on the safe side.
+  for (const Slice& slice : slices) {
     BitWriter rbsp(scratch());
-    write_slice_header(sequence, unit.header, first_mb, rbsp);
+    write_slice_header(sequence, unit.header, macroblocks, rbsp);
+    macroblocks += static_cast<int>(slice.records.size());
     if (sequence.cabac) {
-      bins += write_cabac_slice_data(slice, rbsp, helpers);
+      bins +=
+          bands != nullptr ? bands->write_cabac_slice_data(slice, rbsp) : write_cabac_slice_data(slice, rbsp);
       vcl_bytes += 1 + std::ssize(rbsp.bytes());
-      if (index == unit.slices - 1) write_cabac_zero_words(bins, vcl_bytes, end_mb, rbsp);
+      if (&slice == &slices.back()) write_cabac_zero_words(bins, vcl_bytes, macroblocks, rbsp);
+    } else if (bands != nullptr) {
+      bands->write_cavlc_slice_data(slice, rbsp);
     } else {
       write_cavlc_slice_data(slice, rbsp);
     }
@@ -72,7 +88,7 @@ void append_slices(const Sequence& sequence, const AccessUnit& unit, const Coded
 
 std::vector<uint8_t> write_access_unit(const Sequence& sequence, const AccessUnit& unit,
                                        const CodedMacroblocks& macroblocks, NalFormat format,
-                                       WorkerPool* helpers) {
+                                       const Helpers* helpers) {
   constexpr size_t kUsualHeaderBytes = 128;
   std::vector<uint8_t> out;
   out.reserve(kUsualHeaderBytes);
@@ -82,7 +98,9 @@ std::vector<uint8_t> write_access_unit(const Sequence& sequence, const AccessUni
     append_framed_bytes(pps_nal(sequence), format, out);
   }
   append_sei(unit.sei, format, out);
-  append_slices(sequence, unit, macroblocks, format, helpers, out);
+  const std::vector<Slice> slices = slices_of(sequence, unit, macroblocks);
+  if (helpers != nullptr) helpers->bands.code(slices, sequence.cabac, helpers->workers, helpers->threads);
+  append_slices(sequence, unit, slices, helpers != nullptr ? &helpers->bands : nullptr, format, out);
   return out;
 }
 

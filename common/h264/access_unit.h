@@ -14,6 +14,8 @@ class WorkerPool;
 
 namespace cudah264::h264 {
 
+class Bands;
+
 struct CodedMacroblocks {
   std::span<const Macroblock> records;  // In raster order.
   std::span<const uint16_t> payload;
@@ -27,10 +29,16 @@ struct AccessUnit {
   bool parameter_sets = false;
 };
 
-// Safe to call for several pictures at once. With `helpers`, CABAC gives the same bytes sooner, for more
-// work.
+// What gives a picture the same bytes sooner, for more work.
+struct Helpers {
+  WorkerPool& workers;
+  int threads;
+  Bands& bands;
+};
+
+// Safe to call for several pictures at once, each with bands of its own or none.
 std::vector<uint8_t> write_access_unit(const Sequence& sequence, const AccessUnit& unit,
                                        const CodedMacroblocks& macroblocks, NalFormat format,
-                                       WorkerPool* helpers = nullptr);
+                                       const Helpers* helpers = nullptr);
 
 }  // namespace cudah264::h264

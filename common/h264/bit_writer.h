@@ -10,9 +10,20 @@
 
 namespace cudah264::h264 {
 
+inline uint64_t big_endian(uint64_t value) {
+  return std::endian::native == std::endian::little ? __builtin_bswap64(value) : value;
+}
+
 inline void store_big_endian(uint8_t* at, uint64_t value) {
-  if constexpr (std::endian::native == std::endian::little) value = __builtin_bswap64(value);
+  value = big_endian(value);
   std::memcpy(at, &value, sizeof value);
+}
+
+// Reads `count` bits, from 1 to 56, that were written with store_big_endian().
+inline uint64_t bits_at(const uint8_t* bytes, size_t first, int count) {
+  uint64_t word = 0;
+  std::memcpy(&word, bytes + first / 8, sizeof word);
+  return big_endian(word) << first % 8 >> (64 - count);
 }
 
 // Memory that is never cleared, and that one writer after another may use.
@@ -26,6 +37,7 @@ struct RbspStorage {
 class BitWriter {
  public:
   static constexpr size_t kInitialRoom = 4096;  // More than any header takes.
+  static constexpr int kMostBits = 56;
 
   explicit BitWriter(RbspStorage& storage) : storage_(&storage), next_(storage.bytes.get()) {
     reserve(kInitialRoom);
@@ -42,7 +54,7 @@ class BitWriter {
     next_ = storage_->bytes.get() + used;
   }
 
-  // u(n), for up to 56 bits. `value` has no bit above them.
+  // u(n), for up to kMostBits. `value` has no bit above them.
   void put(uint64_t value, int bits) {
     pending_ = (pending_ << bits) | value;
     pending_bits_ += bits;
@@ -51,9 +63,17 @@ class BitWriter {
     pending_bits_ &= 7;
   }
   void flag(bool value) { put(value ? 1 : 0, 1); }
+  // Some of the bits that another writer, which ended aligned, left in its storage.
+  void put_from(const RbspStorage& storage, size_t first_bit, size_t end_bit) {
+    for (size_t bit = first_bit; bit < end_bit; bit += kMostBits) {
+      const auto count = static_cast<int>(std::min<size_t>(kMostBits, end_bit - bit));
+      put(bits_at(storage.bytes.get(), bit, count), count);
+    }
+  }
 
   // 9.1, for values below 2^27.
-  void ue(uint32_t value) { put(value + 1, 63 - 2 * std::countl_zero(value + 1)); }
+  void ue(uint32_t value) { put(value + 1, ue_bits(value)); }
+  static int ue_bits(uint32_t value) { return 63 - 2 * std::countl_zero(value + 1); }
   void se(int value) { ue(signed_code_number(value)); }
   static uint32_t signed_code_number(int value) { return value > 0 ? 2 * value - 1 : -2 * value; }
 
@@ -71,6 +91,7 @@ class BitWriter {
 
   // The whole bytes so far.
   [[nodiscard]] std::span<const uint8_t> bytes() const { return {storage_->bytes.get(), next_}; }
+  [[nodiscard]] size_t bits() const { return 8 * bytes().size() + pending_bits_; }
 
  private:
   RbspStorage* storage_;

@@ -10,30 +10,38 @@
 #include <span>
 
 #include "common/h264/bit_writer.h"
-#include "common/h264/macroblock.h"
+#include "common/h264/cabac_contexts.h"
 
 namespace cudah264::h264 {
 
-// A decision, and any bypass bins that follow it: one after a 0, or up to kMaxBypassBins with kNoContext.
-// From the top, it holds ctxIdx, a byte of bypass bins, and a byte of the decision's value plus twice their
-// number.
-using Bin = uint32_t;
-
-inline constexpr int kMaxBypassBins = 8;
-inline constexpr int kContexts = 436;          // Frame coding in 4:2:0 needs no ctxIdx beyond these.
-inline constexpr int kTerminateContext = 276;  // For a 0. CabacEngine::terminate() codes the 1.
-inline constexpr int kNoContext = kContexts;   // Codes nothing: it carries bypass bins alone.
-
-constexpr Bin decision(unsigned ctx_idx, unsigned value) { return (ctx_idx << 16) + value; }
-// To be added to a decision. The first bin is the highest of `bits`.
-constexpr Bin then_bypass(unsigned bits, unsigned count) { return (bits << 8) + 2 * count; }
-
 class CabacEngine {
+  using Steps = std::array<uint16_t, kContexts + 1>;  // Each context's first, in the table of steps.
+
  public:
-  // `out` is byte-aligned, and has room for whatever is then coded.
-  CabacEngine(SliceType type, int slice_qp, BitWriter& out);
+  // Bins that were coded before the range at their start was known. An unlikely value leaves one of only four
+  // ranges, so a wrong guess is soon forgotten. From there on the bins add the same to codILow, whatever it
+  // was.
+  struct Draft {
+    size_t lead_in = 0;  // The bins that went to forget the guess.
+    uint32_t first_range = 0;
+    const uint8_t* low = nullptr;  // What the others add.
+    size_t low_bits = 0;
+    uint32_t last_range = 0;
+    int64_t bins = 0;
+    Steps steps{};
+  };
+
+  // The draft points into `storage`.
+  static Draft draft(const ContextStates& states, std::span<const Bin> bins, RbspStorage& storage);
+
+  // `out` is byte-aligned.
+  CabacEngine(const ContextStates& states, BitWriter& out);
 
   void encode(std::span<const Bin> bins);
+  // The same, by way of a draft of these bins from the present states. False where it was of no use.
+  bool encode(std::span<const Bin> bins, const Draft& draft);
+  // The bin of mb_type that terminates, and then the samples.
+  void encode_pcm(std::span<const uint8_t> samples);
   // Codes a terminating 1, flushes and aligns `out`. Coding may then begin anew, with the same contexts.
   void terminate();
 
@@ -42,12 +50,15 @@ class CabacEngine {
  private:
   static constexpr uint32_t kInitialRange = 510;
 
+  void add_low(const Draft& draft);
+  void flush_low();
+
   BitWriter& out_;
   uint64_t low_ = 0;  // Nine bits, then queued_ bits that are not yet written, then a carry.
   uint32_t range_ = kInitialRange;
   int queued_ = 0;
   int64_t bins_ = 0;
-  std::array<uint16_t, kContexts + 1> states_{};
+  Steps steps_{};
 };
 
 }  // namespace cudah264::h264

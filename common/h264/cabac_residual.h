@@ -7,7 +7,7 @@
 #include <bit>
 #include <cstdlib>
 
-#include "common/h264/cabac_engine.h"
+#include "common/h264/cabac_bin.h"
 #include "common/h264/macroblock_layer.h"
 
 namespace cudah264::h264::cabac {

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "common/h264/cabac_engine.h"
+#include "common/h264/cabac_bin.h"
 #include "common/h264/slice_header.h"
 
 namespace cudah264::h264 {

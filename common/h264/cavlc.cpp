@@ -1,4 +1,7 @@
 // Writes macroblocks with Exp-Golomb codes (9.1) and CAVLC (9.2).
+#include "common/h264/cavlc.h"
+
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <cstring>
@@ -8,7 +11,6 @@
 #include "common/h264/bit_instructions.h"
 #include "common/h264/cavlc_tables.h"
 #include "common/h264/macroblock_layer.h"
-#include "common/h264/slice_data.h"
 #include "common/h264/slice_header.h"
 
 namespace cudah264::h264 {
@@ -139,7 +141,7 @@ class MacroblockWriter {
     if (mb_.type != MbType::Intra16x16)
       out_.ue(kPatternCodes[is_intra(mb_.type) ? 0 : 1][mb_.coded_block_pattern]);
     if (sends_inter_transform_size(slice_, mb_)) out_.flag(mb_.transform_8x8);
-    if (!sends_qp(mb_.type, mb_.coded_block_pattern)) return;
+    if (!has_qp(mb_)) return;
     out_.se(mb_qp_delta(mb_.qp, std::exchange(qp, mb_.qp)));
     residual();
   }
@@ -257,14 +259,35 @@ class MacroblockWriter {
   BitWriter& out_;
 };
 
+// What writing the macroblock would leave behind.
+Counts counts_of(const Slice& slice, const Macroblock& mb) {
+  Counts counts{};
+  if (mb.type == MbType::Pcm) counts.fill(16);
+  if (!has_qp(mb)) return counts;
+  SlotReader reader(slice, mb);
+  for (uint32_t rest = mb.coded_slots; rest != 0; rest &= rest - 1) {
+    const int slot = std::countr_zero(rest);
+    const Levels levels = reader.take();
+    if (!mb.transform_8x8 || slot >= kChromaDcSlot) {
+      counts.of[slot] = levels.count;
+      continue;
+    }
+    uint8_t* parts = &counts.of[slot - (slot - kLumaSlot) % 4];
+    for (int part = 0; part < 4; ++part) parts[part] += std::popcount(levels.positions & 0x1111U << part);
+  }
+  return counts;
+}
+
 // Takes copies, which its stores cannot alias, so that they stay in registers.
-BitWriter write_macroblocks(const Slice slice, Counts* own, Counts* above, BitWriter out) {
-  int qp = slice.qp;
-  unsigned skip_run = 0;
-  for (size_t first = 0; first < slice.records.size(); first += slice.columns) {
+BitWriter write_macroblocks(const Slice slice, Rows rows, unsigned& skips, Counts* own, Counts* above,
+                            BitWriter out) {
+  int qp = qp_before(slice, slice.first_of(rows.first));
+  unsigned skip_run = skips;
+  for (int row = rows.first; row < rows.end; ++row) {
     out.reserve(kMaxMacroblockBytes * slice.columns);
+    const Macroblock* records = &slice.records[slice.first_of(row)];
     for (int x = 0; x < slice.columns; ++x) {
-      const Macroblock& mb = slice.records[first + x];
+      const Macroblock& mb = records[x];
       prefetch_ahead_of(slice, &mb);
       own[x].fill(0);
       if (mb.type == MbType::Skip) {
@@ -276,19 +299,65 @@ BitWriter write_macroblocks(const Slice slice, Counts* own, Counts* above, BitWr
     }
     std::swap(own, above);
   }
-  if (skip_run > 0) out.ue(skip_run);
+  skips = skip_run;
   return out;
+}
+
+void write_rows(const Slice& slice, Rows rows, unsigned& skip_run, BitWriter& out) {
+  Counts missing{};
+  missing.fill(Counts::kMissing);
+  // This row and the last, each behind a missing macroblock.
+  std::vector<Counts> counts(2 * static_cast<size_t>(1 + slice.columns), missing);
+  Counts* above = &counts[2 + slice.columns];
+  with_bit_instructions([&] {
+    for (int x = 0; x < slice.columns && rows.first > 0; ++x) {
+      above[x] = counts_of(slice, slice.records[slice.first_of(rows.first - 1) + x]);
+    }
+    out = write_macroblocks(slice, rows, skip_run, &counts[1], above, out);
+  });
 }
 
 }  // namespace
 
-void write_cavlc_slice_data(const Slice& slice, BitWriter& out) {
-  Counts missing{};
-  missing.fill(Counts::kMissing);
-  // This row and the last, each behind a missing macroblock.
-  std::vector<Counts> rows(2 * static_cast<size_t>(1 + slice.columns), missing);
-  with_bit_instructions([&] { out = write_macroblocks(slice, &rows[1], &rows[2 + slice.columns], out); });
+void CavlcBand::record(const Slice& slice, Rows rows) {
+  slice_ = &slice;
+  rows_ = rows;
+  const auto records = slice.records.first(slice.first_of(rows.end)).subspan(slice.first_of(rows.first));
+  has_pcm_ = std::ranges::find(records, MbType::Pcm, &Macroblock::type) != records.end();
+  if (has_pcm_) return;
+  const auto sent =
+      std::ranges::find_if(records, [](const Macroblock& mb) { return mb.type != MbType::Skip; });
+  first_skips_ = sent - records.begin();
+  last_skips_ = 0;
+  BitWriter out(storage_);
+  write_rows(slice, rows, last_skips_, out);
+  bits_ = out.bits();
+  out.align_with_zeros();  // Only whole bytes are sure to be in the storage.
+}
+
+void CavlcBand::write(unsigned& skip_run, BitWriter& out) const {
+  if (has_pcm_) return write_rows(*slice_, rows_, skip_run, out);
+  if (bits_ > 0) {
+    out.reserve(bits_ / 8 + kMaxMacroblockBytes);
+    size_t first_bit = 0;
+    if (slice_->type != SliceType::I) {  // The band's first mb_skip_run counted only its own.
+      out.ue(std::exchange(skip_run, 0) + first_skips_);
+      first_bit = BitWriter::ue_bits(first_skips_);
+    }
+    out.put_from(storage_, first_bit, bits_);
+  }
+  skip_run += last_skips_;
+}
+
+void end_cavlc_slice_data(unsigned skip_run, BitWriter& out) {
+  if (skip_run > 0) out.ue(skip_run);
   out.trailing_bits();
+}
+
+void write_cavlc_slice_data(const Slice& slice, BitWriter& out) {
+  unsigned skip_run = 0;
+  write_rows(slice, {0, slice.rows()}, skip_run, out);
+  end_cavlc_slice_data(skip_run, out);
 }
 
 }  // namespace cudah264::h264

@@ -63,6 +63,14 @@ inline int mb_qp_delta(int qp, int previous_qp) {
   return step + (step < -26 ? 52 : 0) - (step > 25 ? 52 : 0);
 }
 
+inline bool has_qp(const Macroblock& mb) { return sends_qp(mb.type, mb.coded_block_pattern); }
+
+// QP_Y,PRED for one of the slice's macroblocks.
+inline int qp_before(const Slice& slice, size_t index) {
+  while (index > 0 && !has_qp(slice.records[index - 1])) --index;
+  return index > 0 ? slice.records[index - 1].qp : slice.qp;
+}
+
 inline std::span<const uint8_t> pcm_samples(const Slice& slice, const Macroblock& mb) {
   return {reinterpret_cast<const uint8_t*>(&slice.payload[mb.payload_offset]), kPcmBytes};
 }

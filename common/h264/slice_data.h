@@ -6,7 +6,6 @@
 
 #include "common/h264/bit_writer.h"
 #include "common/h264/macroblock.h"
-#include "common/worker_pool.h"
 
 namespace cudah264::h264 {
 
@@ -18,11 +17,20 @@ struct Slice {
   int columns;
   std::span<const Macroblock> records;  // The slice's own: whole rows.
   std::span<const uint16_t> payload;    // The picture's.
+
+  [[nodiscard]] int rows() const { return static_cast<int>(records.size()) / columns; }
+  [[nodiscard]] size_t first_of(int row) const { return static_cast<size_t>(row) * columns; }
+};
+
+// Counted from a slice's first.
+struct Rows {
+  int first;
+  int end;
 };
 
 // Both end with the slice's trailing bits.
 void write_cavlc_slice_data(const Slice& slice, BitWriter& out);
 // Returns the number of bins.
-int64_t write_cabac_slice_data(const Slice& slice, BitWriter& out, WorkerPool* helpers);
+int64_t write_cabac_slice_data(const Slice& slice, BitWriter& out);
 
 }  // namespace cudah264::h264

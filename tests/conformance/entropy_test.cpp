@@ -6,7 +6,7 @@
 #include <bit>
 
 #include "common/h264/access_unit.h"
-#include "common/worker_pool.h"
+#include "common/h264/bands.h"
 #include "tests/conformance/decoders.h"
 #include "tests/conformance/random.h"
 
@@ -15,10 +15,15 @@ namespace {
 
 using namespace h264;
 
+struct Mixture {
+  int keep_one_in = 1;  // Of a P or B slice's macroblocks. The rest are skipped.
+  bool pcm = true;
+};
+
 class RandomPicture {
  public:
-  RandomPicture(const Sequence& sequence, const AccessUnit& unit, Random& random)
-      : sequence_(sequence), header_(unit.header), random_(random) {
+  RandomPicture(const Sequence& sequence, const AccessUnit& unit, Random& random, Mixture mixture)
+      : sequence_(sequence), header_(unit.header), random_(random), mixture_(mixture) {
     const int rows = sequence.format.height_in_mbs();
     for (int y = 0; y < rows; ++y) {
       const bool first_row = y == first_row_of_slice(slice_of_row(y, unit.slices, rows), unit.slices, rows);
@@ -30,9 +35,11 @@ class RandomPicture {
 
  private:
   MbType draw_type() {
+    if (header_.type != SliceType::I && !random_.one_in(mixture_.keep_one_in)) return MbType::Skip;
     const bool intra = header_.type == SliceType::I || random_.one_in(5);
     if (!intra && random_.one_in(3)) return MbType::Skip;
-    const auto type = static_cast<MbType>(intra ? random_.between(0, 3) : random_.between(5, 9));
+    const auto type =
+        static_cast<MbType>(intra ? random_.between(0, mixture_.pcm ? 3 : 2) : random_.between(5, 9));
     if (type == MbType::Intra8x8 && !sequence_.transform_8x8) return MbType::Intra4x4;
     return type == MbType::Direct && header_.type == SliceType::P ? MbType::Inter16x16 : type;
   }
@@ -131,13 +138,15 @@ class RandomPicture {
   const Sequence& sequence_;
   const SliceHeader& header_;
   Random& random_;
+  Mixture mixture_;
   int qp_ = 26;
   std::vector<Macroblock> records_;
   std::vector<uint16_t> payload_;
 };
 
 // An IDR picture, then P pictures, each with a B picture before it where the sequence reorders.
-Stream random_stream(uint32_t seed, bool b_frames, bool cabac) {
+Stream random_stream(uint32_t seed, bool b_frames, bool cabac, Mixture mixture = {},
+                     const Helpers* helpers = nullptr) {
   constexpr int kAnchors = 6;
   Random random(seed);
   Sequence sequence;
@@ -161,12 +170,9 @@ Stream random_stream(uint32_t seed, bool b_frames, bool cabac) {
     for (auto& list : unit.header.lists) list.active = random.between(1, clip3(1, 4, references));
     unit.slices = random.between(1, std::min(3, sequence.format.height_in_mbs()));
     unit.parameter_sets = unit.header.idr;
-    const RandomPicture picture(sequence, unit, random);
-    stream.access_units.push_back(write_access_unit(sequence, unit, picture.coded(), NalFormat::ByteStream));
-    WorkerPool helpers(4);
-    EXPECT_EQ(write_access_unit(sequence, unit, picture.coded(), NalFormat::ByteStream, &helpers),
-              stream.access_units.back())
-        << "Sharing a picture out among threads changed its bytes";
+    const RandomPicture picture(sequence, unit, random, mixture);
+    stream.access_units.push_back(
+        write_access_unit(sequence, unit, picture.coded(), NalFormat::ByteStream, helpers));
   };
   add(SliceType::I, 0, 0);
   for (int anchor = 1; anchor < kAnchors; ++anchor) {
@@ -185,6 +191,21 @@ TEST(EntropyCoding, RandomMacroblocksDecodeAlikeFromCavlcAndCabac) {
   for (size_t i = 0; i < streams.size(); i += 2) {
     EXPECT_EQ(decoded[i].size(), streams[i].access_units.size());
     EXPECT_TRUE(same_pictures(streams[i].format, decoded[i], decoded[i + 1])) << "seed " << i / 2;
+  }
+}
+
+TEST(EntropyCoding, SharingAPictureOutAmongThreadsKeepsItsBytes) {
+  WorkerPool workers(4);
+  Bands bands;
+  for (uint32_t seed = 0; seed < 120; ++seed) {
+    Random random(seed);
+    const Mixture mixture{random.one_of({1, 1, 4, 30}), random.one_in(3)};
+    const Helpers helpers{workers, random.between(1, 6), bands};
+    for (const bool cabac : {false, true}) {
+      EXPECT_TRUE(random_stream(seed, true, cabac, mixture, &helpers).access_units ==
+                  random_stream(seed, true, cabac, mixture).access_units)
+          << "seed " << seed << (cabac ? ", CABAC" : ", CAVLC");
+    }
   }
 }
 

@@ -52,6 +52,22 @@ TEST(Bytes, DoNotDependOnThreadsOrPace) {
   }
 }
 
+// With pictures that are worth several threads. Encoders in one process share the memory for that.
+TEST(Bytes, DoNotDependOnWhichEncoderGetsTheIdleThreads) {
+  std::vector<std::jthread> encoders;
+  for (const bool cabac : {false, true, true}) {
+    encoders.emplace_back([cabac] {
+      Case test = make_case("detailed", Content::Moving, 256, 144, 6, 8);
+      test.options.preset = Preset::Ultrafast;
+      test.options.cabac = cabac;
+      test.options.threads = 1;
+      const Encoded expected = encode(test);
+      test.options.threads = 4;
+      EXPECT_TRUE(same_bytes(expected, encode(test, use_cpu(), Pace::InStep)));
+    });
+  }
+}
+
 class GpuBytes : public testing::Test {
  protected:
   void SetUp() override {

@@ -1,5 +1,6 @@
 unit_sources = files(
   'bitstream_test.cpp',
+  'cabac_test.cpp',
   'convert_test.cpp',
   'deblock_test.cpp',
   'device_test.cpp',

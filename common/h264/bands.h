@@ -1,0 +1,36 @@
+// One picture's entropy coding on several threads, with the bytes that one thread would give.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "common/h264/slice_data.h"
+#include "common/worker_pool.h"
+
+namespace cudah264::h264 {
+
+// Codes bands of a few rows side by side, and then joins them. It keeps its memory for the next picture.
+class Bands {
+ public:
+  Bands();
+  ~Bands();
+  Bands(const Bands&) = delete;
+  Bands& operator=(const Bands&) = delete;
+
+  void code(std::span<const Slice> slices, bool cabac, WorkerPool& workers, int threads);
+
+  // As in slice_data.h, for one of the very slices that were last coded.
+  void write_cavlc_slice_data(const Slice& slice, BitWriter& out) const;
+  int64_t write_cabac_slice_data(const Slice& slice, BitWriter& out) const;
+
+ private:
+  struct Band;
+
+  void cut(std::span<const Slice> slices, int most);
+  void code_cabac(WorkerPool& workers, int threads);
+
+  std::vector<Band> bands_;  // Never fewer than before.
+  size_t count_ = 0;
+};
+
+}  // namespace cudah264::h264
