@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -11,7 +12,7 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
-#include <vector>
+#include <utility>
 
 #include "common/cpu_quota.h"
 #include "common/error.h"
@@ -25,6 +26,15 @@ constexpr std::chrono::microseconds kLinger{30};
 
 // More than any host has use for, and few enough that callers may multiply it.
 constexpr int kMostThreads = 1024;
+
+template <class Condition>
+bool linger(const Condition& condition) {
+  const auto bedtime = std::chrono::steady_clock::now() + kLinger;
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() >= bedtime) return false;
+  }
+  return true;
+}
 
 // One call of for_each(), on its caller's stack.
 struct Loop {
@@ -50,6 +60,19 @@ struct Jobs {
   [[nodiscard]] bool can_start() const { return !waiting.empty() && running < limit; }
 };
 
+// Each has its own bell: signalling a shared one can wait for the threads that were signalled before.
+struct Worker {
+  std::thread thread;
+  std::condition_variable bell;
+  bool called = false;
+  Worker* next_asleep = nullptr;
+};
+
+// The threads of a loop end at the same moment, and none holds the lock for as long as a sleep would take.
+void lock_soon(std::unique_lock<std::mutex>& lock) {
+  if (!linger([&] { return lock.try_lock(); })) lock.lock();
+}
+
 // The process's threads. They start when there is work for them.
 class Crew {
  public:
@@ -63,8 +86,8 @@ class Crew {
       const std::lock_guard lock(mutex_);
       ending_ = true;
     }
-    work_.notify_all();
-    for (std::thread& thread : threads_) thread.join();
+    for (Worker& worker : workers_) worker.bell.notify_one();
+    for (Worker& worker : workers_) worker.thread.join();
   }
 
   [[nodiscard]] int cpus() const { return cpus_; }
@@ -106,10 +129,8 @@ class Crew {
     summon(loop.vacancies, lock);
     loop.work();
 
-    const auto bedtime = std::chrono::steady_clock::now() + kLinger;
-    while (loop.helpers > 0 && std::chrono::steady_clock::now() < bedtime) {
-    }
-    lock.lock();
+    linger([&] { return loop.helpers == 0; });
+    lock_soon(lock);
     *link_to(&loop) = loop.later;
     loop.deserted.wait(lock, [&] { return loop.helpers == 0; });
   }
@@ -118,26 +139,32 @@ class Crew {
   // Without another thread the work only takes longer, so a refusal is no error.
   bool hire() {
     try {
-      threads_.emplace_back([this] { serve(); });
+      std::list<Worker> hired(1);
+      Worker& worker = hired.front();
+      worker.thread = std::thread([this, &worker] { serve(worker); });
+      pthread_setname_np(worker.thread.native_handle(), "cudah264-worker");
+      workers_.splice(workers_.end(), hired);
     } catch (const std::system_error&) {
       return false;
     } catch (const std::bad_alloc&) {
       return false;
     }
-    pthread_setname_np(threads_.back().native_handle(), "cudah264-worker");
     return true;
   }
 
   // Sets `count` more threads going, as far as there may be any, and unlocks.
   void summon(int count, std::unique_lock<std::mutex>& lock) {
-    const int woken = std::min(count, asleep_);
-    asleep_ -= woken;
-    calls_ += woken;
-    for (int i = woken; i < count && std::ssize(threads_) < most_threads_; ++i) {
+    std::array<Worker*, kMostThreads> called;
+    int calls = 0;
+    for (; calls < count && asleep_ != nullptr; ++calls) {
+      asleep_->called = true;
+      called.at(calls) = std::exchange(asleep_, asleep_->next_asleep);
+    }
+    for (int i = calls; i < count && std::ssize(workers_) < most_threads_; ++i) {
       if (!hire()) break;
     }
     lock.unlock();
-    for (int i = 0; i < woken; ++i) work_.notify_one();
+    for (int i = 0; i < calls; ++i) called.at(i)->bell.notify_one();
   }
 
   Loop** link_to(const Loop* loop) {
@@ -154,7 +181,7 @@ class Crew {
     ++loop->helpers;
     lock.unlock();
     loop->work();
-    lock.lock();
+    lock_soon(lock);
     if (--loop->helpers == 0) loop->deserted.notify_one();
     return true;
   }
@@ -175,27 +202,25 @@ class Crew {
     return true;
   }
 
-  void serve() {
+  void serve(Worker& self) {
     std::unique_lock lock(mutex_);
     while (!ending_) {
       if (help_a_loop(lock) || run_a_job(lock)) continue;
-      ++asleep_;
-      work_.wait(lock, [&] { return calls_ > 0 || ending_; });
-      --calls_;
+      self.called = false;
+      self.next_asleep = std::exchange(asleep_, &self);
+      self.bell.wait(lock, [&] { return self.called || ending_; });
     }
   }
 
   const int cpus_ = usable_cpus();
   std::mutex mutex_;
-  std::condition_variable work_;
   std::condition_variable share_idle_;
   std::list<Jobs*> shares_;
   Loop* loops_ = nullptr;  // Oldest first.
   int most_threads_ = 0;
-  int asleep_ = 0;  // And not yet called.
-  int calls_ = 0;   // That no sleeper has answered yet.
+  Worker* asleep_ = nullptr;  // The last to work is the first to be called, since its caches are warmest.
   bool ending_ = false;
-  std::vector<std::thread> threads_;
+  std::list<Worker> workers_;
 };
 
 }  // namespace
@@ -207,7 +232,7 @@ class WorkerPool::Share {
 };
 
 WorkerPool::WorkerPool(int threads) : share_(std::make_unique<Share>()) {
-  share_->jobs.limit = threads > 0 ? std::min(threads, kMostThreads) : share_->crew->cpus();
+  share_->jobs.limit = std::min(threads > 0 ? threads : share_->crew->cpus(), kMostThreads);
   share_->crew->join(share_->jobs);
 }
 
