@@ -1,8 +1,8 @@
 // A frame passes through four hands. The caller's thread starts its upload. The control thread plans
 // pictures, starts them on the device, and settles their sizes with rate control, in order. The collector
 // sleeps until the device has finished each one, and the worker pool writes its access unit. Waking a
-// thread takes time, so the collector writes a frame that is alone in the encoder, and a writer settles its
-// own frame while the control thread sleeps.
+// thread takes time, so a receiver that waits for the only frame in the encoder collects and writes it, and a
+// writer settles its own frame while the control thread sleeps.
 #include "common/encoder.h"
 
 #include <algorithm>
@@ -95,7 +95,16 @@ class Encoder::Pipeline {
 
   std::optional<Packet> receive() {
     std::unique_lock lock(mutex_);
-    output_.wait(lock, [&] { return stopped() || !packets_.empty(); });
+    while (!stopped() && packets_.empty()) {
+      if (receiver_ == Receiver::Collecting) {
+        guarded([&] { collect_oldest(std::move(lock)); });
+        lock = Lock(mutex_);
+      } else {
+        receiver_ = Receiver::Waiting;
+        output_.wait(lock);
+        if (receiver_ == Receiver::Waiting) receiver_ = Receiver::Away;
+      }
+    }
     if (cancelled_) return std::nullopt;
     if (packets_.empty()) std::rethrow_exception(failure_);
     Packet packet = std::move(packets_.front());
@@ -124,7 +133,10 @@ class Encoder::Pipeline {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
+  enum class Receiver { Away, Waiting, Collecting };  // The last: the oldest job on the device is left to it.
+
   [[nodiscard]] bool stopped() const { return cancelled_ || failure_; }
+  [[nodiscard]] bool holds_one_frame() const { return submitted_ - received_ == 1; }
 
   void wake_all() {
     for (std::condition_variable* waiters : {&room_, &work_, &started_, &output_}) waiters->notify_all();
@@ -202,7 +214,12 @@ class Encoder::Pipeline {
     running_.push_back(job);
     lock.lock();
     on_device_.push_back(std::move(job));
-    started_.notify_one();
+    if (holds_one_frame() && receiver_ == Receiver::Waiting) {
+      receiver_ = Receiver::Collecting;
+      output_.notify_one();
+    } else {
+      started_.notify_one();
+    }
   }
 
   // Once the oldest running job has its packet.
@@ -227,26 +244,28 @@ class Encoder::Pipeline {
   }
 
   void collect() {
-    Lock lock(mutex_);
     for (;;) {
-      started_.wait(lock, [&] { return stopped() || !on_device_.empty(); });
+      Lock lock(mutex_);
+      started_.wait(lock,
+                    [&] { return stopped() || (!on_device_.empty() && receiver_ != Receiver::Collecting); });
       if (stopped()) return;
-      collect_oldest(lock);
-      lock.lock();
+      collect_oldest(std::move(lock));
     }
   }
 
-  // Unlocks, since the job may end here.
-  void collect_oldest(Lock& lock) {
+  // Takes the lock away, since the job may end here.
+  void collect_oldest(Lock lock) {
     const std::shared_ptr<Job> job = on_device_.front();
     lock.unlock();
     const CodedPicture coded = job->coding->finish();
     lock.lock();
     on_device_.pop_front();
     ++collected_;
-    work_.notify_one();
-    room_.notify_one();
-    const bool alone = submitted_ - received_ == 1;
+    if (receiver_ == Receiver::Collecting) receiver_ = Receiver::Away;
+    const bool alone = holds_one_frame();
+    if (!alone) {
+      for (std::condition_variable* waiters : {&room_, &work_, &started_}) waiters->notify_one();
+    }
     lock.unlock();
     const auto task = [this, job, coded] { guarded([&] { write(*job, coded); }); };
     if (!alone || !workers_.try_here(task)) workers_.post(task);
@@ -260,7 +279,7 @@ class Encoder::Pipeline {
     entropy_time_ += std::chrono::steady_clock::now() - begin;
     job.packet = std::move(packet);
     if (control_asleep_ && !refused_ && running_.front().get() == &job) settle();
-    work_.notify_one();
+    if (!control_asleep_ || !running_.empty() || !waiting_.empty()) work_.notify_one();
   }
 
   const Settings settings_;
@@ -291,6 +310,7 @@ class Encoder::Pipeline {
   int64_t received_ = 0;
   std::chrono::steady_clock::duration entropy_time_{};
   bool control_asleep_ = false;
+  Receiver receiver_ = Receiver::Away;
   bool refused_ = false;  // Rate control has refused the oldest running job.
   bool cancelled_ = false;
   std::exception_ptr failure_;
