@@ -3,6 +3,7 @@ kernel_sources = files(
   'kernels/assign_qps.cpp',
   'kernels/background_blur.cpp',
   'kernels/build_pyramid.cpp',
+  'kernels/clear.cpp',
   'kernels/code_inter.cpp',
   'kernels/code_intra.cpp',
   'kernels/commit_motion.cpp',

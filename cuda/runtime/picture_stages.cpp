@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "common/control/rate_control.h"
+#include "cuda/kernels/clear.h"
 
 namespace cudah264 {
 namespace {
@@ -76,7 +77,7 @@ PictureStages::PictureStages(const Settings& settings, const PicturePlan& plan, 
 
 // From the wait to the record is the serial chain from one reference to the next.
 void PictureStages::run(const Results& results) {
-  queue_.clear(workspace_.memory.get(), workspace_.zeroed_bytes);
+  queue_.launch(Clear{workspace_.memory.get(), static_cast<int>(workspace_.zeroed_bytes)}, Clear::kItems);
   assign_qps();
   if (plan_.type != SliceType::I) {
     search();
