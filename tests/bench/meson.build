@@ -26,16 +26,18 @@ endif
 # The whole library, so that every kernel is there to be listed.
 kernel_bench = executable(
   'kernel-bench',
+  'driver/clip.cpp',
   'driver/json.cpp',
   'kernels/describe_occupancy.cpp',
   'kernels/filter_frames.cpp',
   'kernels/main.cpp',
+  'kernels/time_entropy.cpp',
   'kernels/time_transforms.cpp',
   transforms_source,
   transforms_gpu,
   include_directories: root_include,
   link_whole: cudah264_library,
-  dependencies: [cudart_dep, gst_dep, threads_dep],
+  dependencies: [cudart_dep, gst_video_dep, threads_dep],
   override_options: as_one_file,
 )
 test('the forms of the transforms agree', kernel_bench, args: ['cpu', 'transforms'], timeout: 120)

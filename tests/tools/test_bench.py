@@ -118,6 +118,15 @@ def test_a_floor_is_the_time_that_a_resource_is_busy_for_a_frame():
     assert profiler.stage_names()["SearchWindow"] == "search-window"
 
 
+def test_the_arithmetic_coder_is_a_part_of_entropy_coding(bench):
+    # The kernels' floors fail, since they need a GPU.
+    live, file = bench("floors veryfast,zerolatency medium ultrafast --length 8", 1)["entropy"]
+    for row in (live, file):
+        assert row["bins"] > 2 * 24  # Each macroblock has at least two.
+        assert 0 < row["arithmetic_us"] < row["one_thread_us"]
+    assert live["bins"] != file["bins"]
+
+
 def test_compression_and_speed_give_the_plots(bench, root, tmp_path):
     (row,) = bench("compression medium --exact")["bd_rate_percent"]
     assert [point["psnr"] for point in row["ours"]["bars"]] == sorted(

@@ -1,6 +1,8 @@
-"""The least time that each kernel could take, by its instructions and by its bytes."""
+"""The least time that each kernel could take, by its instructions and by its bytes; and CABAC's."""
 
+from .config import PRESETS, Config
 from .harness import Harness
+from .kernels import kernel_bench
 from .profiler import Launch, profile
 from .report import Row
 from .speed import SERIAL
@@ -25,11 +27,23 @@ def floor_rows(times: dict[str, float], launches: list[Launch], frames: int) -> 
     return rows
 
 
+def entropy_floor(bench: Harness, config: Config) -> None:
+    """Only for a plain preset and tune that use CABAC."""
+    if config.preset == "ultrafast" or config.settings.keys() - {"speed-preset", "tune", "backend"}:
+        return
+    clip, arguments = bench.speed_clips[0], bench.arguments
+    tune = "live" if config.zerolatency else "file"
+    words = (clip.path, arguments.length, PRESETS.index(config.preset), tune, arguments.point)
+    bench.report.add("entropy", {"config": config.name} | kernel_bench(bench, "entropy", *map(str, words)))
+
+
 def floors(bench: Harness) -> None:
     """Each stage's time beside what its instructions, and its bytes with empty caches, take at peak rates."""
     frames = bench.arguments.length
     for given in bench.configs:
         config = given.with_settings(SERIAL)
+        with bench.attempt(f"{config.name} entropy"):
+            entropy_floor(bench, given)
         with bench.attempt(config.name):
             run = bench.encode(config, bench.arguments.point, bench.speed_clips[0], frames=frames)
             launches = profile(bench, config, frames, SHARES.values(), cold=True)

@@ -29,8 +29,8 @@ def weigh_profile(launches: list[Launch]) -> dict[str, dict[str, float]]:
     return stages
 
 
-def kernel_bench(bench: Harness, command: str) -> Row:
-    output = programs.run([bench.program("kernel-bench"), bench.backend, command])
+def kernel_bench(bench: Harness, *command: str) -> Row:
+    output = programs.run([bench.program("kernel-bench"), bench.backend, *command])
     result: Row = json.loads(output.splitlines()[0])
     return result
 

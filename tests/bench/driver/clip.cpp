@@ -57,12 +57,15 @@ Clip::Clip(const std::string& path) {
   if (frames_.empty()) throw std::runtime_error(path + " has no frames");
 }
 
-GstBuffer* Clip::frame(size_t index) const {
+const uint8_t* Clip::pixels(size_t index) const {
   const size_t period = frames_.size() > 1 ? 2 * frames_.size() - 2 : 1;
   const size_t phase = index % period;
-  const std::vector<char>& pixels = frames_[phase < frames_.size() ? phase : period - phase];
-  return gst_buffer_new_wrapped_full(GST_MEMORY_FLAG_READONLY, const_cast<char*>(pixels.data()),
-                                     pixels.size(), 0, pixels.size(), nullptr, nullptr);
+  return reinterpret_cast<const uint8_t*>(frames_[phase < frames_.size() ? phase : period - phase].data());
+}
+
+GstBuffer* Clip::frame(size_t index) const {
+  return gst_buffer_new_wrapped_full(GST_MEMORY_FLAG_READONLY, const_cast<uint8_t*>(pixels(index)),
+                                     info_.size, 0, info_.size, nullptr, nullptr);
 }
 
 }  // namespace cudah264::bench

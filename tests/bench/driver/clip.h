@@ -16,7 +16,9 @@ class Clip {
 
   [[nodiscard]] const GstVideoInfo& info() const { return info_; }
 
-  // Frame `index` of the clip played forward and backward for ever, as a new buffer over the clip's memory.
+  // Frame `index` of the clip played forward and backward for ever.
+  [[nodiscard]] const uint8_t* pixels(size_t index) const;
+  // The same, as a new buffer over the clip's memory.
   [[nodiscard]] GstBuffer* frame(size_t index) const;
 
  private:

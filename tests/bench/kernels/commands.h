@@ -16,6 +16,11 @@ std::string time_transforms(DeviceContext& context);
 // JSON: each kernel's resources, and at each block size the resident warps by the model and by the driver.
 std::string describe_occupancy(DeviceContext& context);
 
+// JSON: for a frame of a Y4M clip, CABAC's bins, its time on one thread, and that of its arithmetic coder
+// alone. Both times are with warm caches.
+std::string time_entropy(const std::shared_ptr<DeviceContext>& context, const std::string& path, int frames,
+                         Options options);
+
 // Passes raw I420 frames from standard input to standard output, through what precedes the encoder.
 void filter_frames(DeviceContext& context, Extent in, Extent out, const Filters& filters);
 

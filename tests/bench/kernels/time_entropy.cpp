@@ -1,0 +1,142 @@
+#include <chrono>
+#include <limits>
+#include <stdexcept>
+
+#include "common/backend.h"
+#include "common/h264/cabac_bins.h"
+#include "common/h264/cabac_engine.h"
+#include "tests/bench/driver/clip.h"
+#include "tests/bench/driver/json.h"
+#include "tests/bench/kernels/commands.h"
+
+namespace cudah264::bench {
+namespace {
+
+struct EntropyTotals {
+  double bins = 0;
+  double one_thread_us = 0;
+  double arithmetic_us = 0;
+};
+
+template <class Work>
+double least_microseconds(const Work& work) {
+  constexpr int kRuns = 5;
+  std::chrono::duration<double, std::micro> least(std::numeric_limits<double>::infinity());
+  for (int run = 0; run < kRuns; ++run) {
+    const auto begin = std::chrono::steady_clock::now();
+    work();
+    least = std::min<decltype(least)>(least, std::chrono::steady_clock::now() - begin);
+  }
+  return least.count();
+}
+
+struct BinList final : h264::BinSink {
+  std::vector<h264::Bin> all;
+
+  void bins(std::span<const h264::Bin> bins) override { all.insert(all.end(), bins.begin(), bins.end()); }
+  void pcm(std::span<const uint8_t> /*samples*/) override {}
+};
+
+void time_slice(const h264::Slice& slice, EntropyTotals& totals) {
+  h264::RbspStorage storage;
+  int64_t bins = 0;
+  totals.one_thread_us += least_microseconds([&] {
+    h264::BitWriter out(storage);
+    bins = h264::write_cabac_slice_data(slice, out);
+  });
+  totals.bins += static_cast<double>(bins);
+
+  BinList list;
+  h264::binarise(slice, {0, slice.rows()}, list);
+  totals.arithmetic_us += least_microseconds([&] {
+    h264::BitWriter out(storage);
+    h264::CabacEngine(h264::initial_states(slice.type, slice.qp), out).encode(list.all);
+  });
+}
+
+// Times each picture as it comes from the device, which is then idle.
+class TimingBackend final : public Backend {
+ public:
+  TimingBackend(std::unique_ptr<Backend> inner, const h264::Sequence& sequence, EntropyTotals& totals)
+      : inner_(std::move(inner)), sequence_(sequence), totals_(totals) {}
+
+  PictureRef prepare(const Image& image, const Filters& filters, int64_t display_index) override {
+    return inner_->prepare(image, filters, display_index);
+  }
+  SourceStatistics measure(DevicePicture& picture) override { return inner_->measure(picture); }
+  std::vector<PredictionCost> estimate(std::span<const Prediction> predictions) override {
+    return inner_->estimate(predictions);
+  }
+  void forget_estimate(DevicePicture& picture) override { inner_->forget_estimate(picture); }
+  void propagate(std::span<const Prediction> predictions, int qp) override {
+    inner_->propagate(predictions, qp);
+  }
+  [[nodiscard]] std::vector<StageTime> stage_times(int64_t frames) const override {
+    return inner_->stage_times(frames);
+  }
+
+  std::unique_ptr<Coding> code(const PicturePlan& plan) override {
+    auto finished = std::make_unique<Finished>();
+    finished->coding = inner_->code(plan);
+    const CodedPicture& coded = finished->picture = finished->coding->finish();
+    time_slice(
+        {.type = plan.type,
+         .qp = coded.slice_qp,
+         .active_refs = {static_cast<int>(plan.lists[0].size()), static_cast<int>(plan.lists[1].size())},
+         .transform_8x8_mode = sequence_.transform_8x8,
+         .columns = sequence_.format.width_in_mbs(),
+         .records = coded.macroblocks.records,
+         .payload = coded.macroblocks.payload},
+        totals_);
+    return finished;
+  }
+
+ private:
+  struct Finished final : Coding {
+    std::unique_ptr<Coding> coding;
+    CodedPicture picture;
+
+    CodedPicture finish() override { return picture; }
+  };
+
+  std::unique_ptr<Backend> inner_;
+  h264::Sequence sequence_;
+  EntropyTotals& totals_;
+};
+
+Image image_of(const Clip& clip, int index) {
+  const GstVideoInfo& info = clip.info();
+  Image image{.width = info.width, .height = info.height};
+  for (int plane = 0; plane < 3; ++plane) {
+    image.planes[plane] = clip.pixels(index) + info.offset[plane];
+    image.strides[plane] = info.stride[plane];
+  }
+  return image;
+}
+
+}  // namespace
+
+std::string time_entropy(const std::shared_ptr<DeviceContext>& context, const std::string& path, int frames,
+                         Options options) {
+  const Clip clip(path);
+  const GstVideoInfo& info = clip.info();
+  options.format = {.width = info.width, .height = info.height, .frame_rate = {info.fps_n, info.fps_d}};
+  const StreamInfo stream = describe_stream(options);
+  if (!stream.sequence.cabac) throw std::runtime_error("the preset does not use CABAC");
+
+  EntropyTotals totals;
+  Encoder encoder(options,
+                  std::make_unique<TimingBackend>(make_backend(context, options), stream.sequence, totals));
+  int received = 0;
+  for (int index = 0; index < frames; ++index) {
+    for (; received < index - stream.held_frames; ++received) encoder.receive();
+    encoder.submit({.image = image_of(clip, index), .rate = options.rate});
+  }
+  encoder.release_held_frames();
+  for (; received < frames; ++received) encoder.receive();
+  return json::object({{"bins", std::to_string(totals.bins / frames)},
+                       {"one_thread_us", std::to_string(totals.one_thread_us / frames)},
+                       {"arithmetic_us", std::to_string(totals.arithmetic_us / frames)}});
+}
+
+}  // namespace cudah264::bench
