@@ -23,6 +23,8 @@ constexpr size_t kBytesPerThread = size_t{512} << 10;
 constexpr size_t kMaxCopyThreads = 8;
 // Threads take this much at a time, so that one that wakes late holds nobody up.
 constexpr size_t kBandBytes = size_t{64} << 10;
+// The processor's own prefetching stops at the end of each page.
+constexpr size_t kPrefetchBytes = size_t{8} << 10;
 
 // The planes one after another, with aligned rows.
 struct Packing {
@@ -40,10 +42,12 @@ struct Packing {
 };
 
 // Only the GPU reads `to`, so it goes past the cache, which also saves reading its old contents.
-void stream_row(uint8_t* to, const uint8_t* from, size_t bytes) {
+// `later` is a row to fetch meanwhile.
+void stream_row(uint8_t* to, const uint8_t* from, [[maybe_unused]] const uint8_t* later, size_t bytes) {
   size_t done = 0;
 #ifdef __SSE2__
   for (; done + kRowAlignment <= bytes; done += kRowAlignment) {
+    _mm_prefetch(later + done, _MM_HINT_T1);
     for (size_t at = done; at < done + kRowAlignment; at += sizeof(__m128i)) {
       _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
                        _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + at)));
@@ -65,10 +69,12 @@ void pack(uint8_t* to, const Packing& packing, const ImagePlanes& image, WorkerP
     for (int plane = 0; plane < image.count; ++plane) {
       const ImagePlanes::Rows& rows = image.planes[plane];
       const int band = static_cast<int>(kBandBytes / rows.row_bytes) + 1;
+      const int ahead = static_cast<int>(kPrefetchBytes / rows.row_bytes) + 1;
       for (int first = 0; (first = next_row[plane].fetch_add(band)) < rows.count;) {
-        for (int y = first; y < std::min(first + band, rows.count); ++y) {
+        const int end = std::min(first + band, rows.count);
+        for (int y = first; y < end; ++y) {
           stream_row(to + packing.offsets[plane] + y * packing.strides[plane], rows.first + y * rows.stride,
-                     rows.row_bytes);
+                     rows.first + std::min(y + ahead, end - 1) * rows.stride, rows.row_bytes);
         }
       }
     }
