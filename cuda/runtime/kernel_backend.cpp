@@ -12,7 +12,7 @@ namespace {
 // I and P pictures take turns on two queues, so that one's search and download run beside the other's chain.
 // Beside B pictures they are urgent, since those all wait for them.
 constexpr size_t kAnchorQueues = 2;
-constexpr size_t kBQueues = 6;
+constexpr size_t kBQueues = 4;
 
 // For each macroblock: enough for usual pictures.
 constexpr int kUsualPayloadWords = 48;
