@@ -18,8 +18,8 @@ double psnr(uint64_t squared_error, double samples) {
 }
 
 // A thread is worth waking for this many macroblocks and payload words, which cost about the same.
-constexpr size_t kWorkPerThread = 4096;
-constexpr int kMostThreads = 8;
+constexpr size_t kWorkPerThread = 2048;
+constexpr int kMostThreads = 12;
 
 }  // namespace
 

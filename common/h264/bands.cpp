@@ -12,7 +12,7 @@ namespace cudah264::h264 {
 namespace {
 
 // More of them even out the threads' shares, but each has to go over the row above it.
-constexpr int kBandsPerThread = 3;
+constexpr int kBandsPerThread = 2;
 
 // A band's bins, kept until the contexts' states at its start are known.
 class CabacBand final : public BinSink {

@@ -5,7 +5,8 @@
 namespace cudah264::h264 {
 namespace {
 
-constexpr int kStepValues = 7;
+// More take fewer steps, but a larger table, which each thread has to fetch anew for each picture.
+constexpr int kStepValues = 5;
 constexpr unsigned kFullStep = 1 << kStepValues;
 
 // By a 1 with up to kStepValues values behind it, and by state.

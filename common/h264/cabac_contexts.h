@@ -29,7 +29,7 @@ constexpr ContextState state_after(int state, int value) {  // Table 9-45
 
 ContextStates initial_states(SliceType type, int slice_qp);
 
-// The values that some bins gave each context, packed so that states can be taken through seven at a step.
+// The values that some bins gave each context, packed so that states can be taken through several at a step.
 class ContextHistory {
  public:
   ContextHistory() { restart(); }
