@@ -78,7 +78,7 @@ class Coding {
   virtual CodedPicture finish() = 0;
 };
 
-// One thread calls prepare(), and one the others but stage_times(). A third may finish codings meanwhile.
+// One thread calls prepare(), and one the others but stage_times(). Others may finish codings meanwhile.
 // Pictures and codings may be dropped on any thread, before the backend is.
 class Backend {
  public:

@@ -259,6 +259,7 @@ class Encoder::Pipeline {
     lock.unlock();
     const CodedPicture coded = job->coding->finish();
     lock.lock();
+    if (cancelled_) return;
     on_device_.pop_front();
     ++collected_;
     if (receiver_ == Receiver::Collecting) receiver_ = Receiver::Away;

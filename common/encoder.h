@@ -72,7 +72,8 @@ class Encoder {
   void release_held_frames();
   // Blocks for the next packet in decoding order. Empty after cancel().
   std::optional<Packet> receive();
-  // Wakes submit() and receive() for good. From any thread.
+  // Wakes submit() and receive() for good. From any thread. A receive() that is waiting for
+  // the device returns once that picture is finished.
   void cancel();
 
   // From any thread.

@@ -101,6 +101,7 @@ std::vector<uint8_t> write_access_unit(const Sequence& sequence, const AccessUni
   const std::vector<Slice> slices = slices_of(sequence, unit, macroblocks);
   if (helpers != nullptr) helpers->bands.code(slices, sequence.cabac, helpers->workers, helpers->threads);
   append_slices(sequence, unit, slices, helpers != nullptr ? &helpers->bands : nullptr, format, out);
+  if (helpers != nullptr) helpers->bands.finish();
   return out;
 }
 

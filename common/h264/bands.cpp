@@ -14,6 +14,9 @@ namespace {
 // More of them even out the threads' shares, but each has to go over the row above it.
 constexpr int kBandsPerThread = 2;
 
+// Enough for a usual 1080p key frame. Fresh memory costs a page fault for each thousand bins.
+constexpr size_t kMostBytesKept = size_t{48} << 20;
+
 // A band's bins, kept until the contexts' states at its start are known.
 class CabacBand final : public BinSink {
  public:
@@ -48,6 +51,9 @@ class CabacBand final : public BinSink {
     }
     engine.encode(std::span(bins_).subspan(done));
   }
+
+  // Nearly all of them.
+  [[nodiscard]] size_t bytes_held() const { return bins_.capacity() * sizeof(Bin) + storage_.capacity; }
 
  private:
   struct Pcm {
@@ -150,6 +156,17 @@ void Bands::code_cabac(WorkerPool& workers, int threads) {
       if (to_draft.compare_exchange_strong(i, i + 1)) bands_[i].cabac.draft();
     }
   });
+}
+
+size_t Bands::bytes_held() const {
+  size_t bytes = 0;
+  for (const Band& band : bands_) bytes += band.cabac.bytes_held() + band.cavlc.bytes_held();
+  return bytes;
+}
+
+void Bands::finish() {
+  count_ = 0;
+  if (bytes_held() > kMostBytesKept) bands_.clear();
 }
 
 void Bands::write_cavlc_slice_data(const Slice& slice, BitWriter& out) const {

@@ -9,7 +9,7 @@
 
 namespace cudah264::h264 {
 
-// Codes bands of a few rows side by side, and then joins them. It keeps its memory for the next picture.
+// Codes bands of a few rows side by side, and then joins them.
 class Bands {
  public:
   Bands();
@@ -23,13 +23,17 @@ class Bands {
   void write_cavlc_slice_data(const Slice& slice, BitWriter& out) const;
   int64_t write_cabac_slice_data(const Slice& slice, BitWriter& out) const;
 
+  // Once the slices are written. Keeps the memory for the next picture, unless that is a great deal.
+  void finish();
+  [[nodiscard]] size_t bytes_held() const;
+
  private:
   struct Band;
 
   void cut(std::span<const Slice> slices, int most);
   void code_cabac(WorkerPool& workers, int threads);
 
-  std::vector<Band> bands_;  // Never fewer than before.
+  std::vector<Band> bands_;  // The first count_ are in use.
   size_t count_ = 0;
 };
 

@@ -300,6 +300,7 @@ class RowBinariser {
     Neighbour* above = own + 1 + slice_.columns;
     const size_t first = slice_.first_of(rows.first);
     const size_t last = slice_.first_of(rows.end);
+    qp_ = qp_before(slice_, rows);
     resume_at(first, above);
     Bin* end = bins_;
     for (size_t row = first; row < last; row += slice_.columns) {
@@ -316,9 +317,9 @@ class RowBinariser {
 
   // Sets up what the macroblocks before `first` would have left behind.
   void resume_at(size_t first, Neighbour* above) {
-    qp_ = qp_before(slice_, first);
     if (first == 0) return;
-    if (has_qp(slice_.records[first - 1])) qp_delta_ = mb_qp_delta(qp_, qp_before(slice_, first - 1));
+    const Macroblock& last = slice_.records[first - 1];
+    if (has_qp(last)) qp_delta_ = mb_qp_delta(last.qp, qp_before(slice_, first - 1));
     for (int x = 0; x < slice_.columns; ++x) {
       const Macroblock& mb = slice_.records[first - slice_.columns + x];
       above[x] = {};

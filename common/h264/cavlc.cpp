@@ -281,7 +281,7 @@ Counts counts_of(const Slice& slice, const Macroblock& mb) {
 // Takes copies, which its stores cannot alias, so that they stay in registers.
 BitWriter write_macroblocks(const Slice slice, Rows rows, unsigned& skips, Counts* own, Counts* above,
                             BitWriter out) {
-  int qp = qp_before(slice, slice.first_of(rows.first));
+  int qp = qp_before(slice, rows);
   unsigned skip_run = skips;
   for (int row = rows.first; row < rows.end; ++row) {
     out.reserve(kMaxMacroblockBytes * slice.columns);
@@ -322,7 +322,7 @@ void write_rows(const Slice& slice, Rows rows, unsigned& skip_run, BitWriter& ou
 void CavlcBand::record(const Slice& slice, Rows rows) {
   slice_ = &slice;
   rows_ = rows;
-  const auto records = slice.records.first(slice.first_of(rows.end)).subspan(slice.first_of(rows.first));
+  const auto records = slice.records_of(rows);
   has_pcm_ = std::ranges::find(records, MbType::Pcm, &Macroblock::type) != records.end();
   if (has_pcm_) return;
   const auto sent =

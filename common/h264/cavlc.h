@@ -13,6 +13,8 @@ class CavlcBand {
   // `skip_run` counts the skipped macroblocks just before the band, and then those at its end.
   void write(unsigned& skip_run, BitWriter& out) const;
 
+  [[nodiscard]] size_t bytes_held() const { return storage_.capacity; }
+
  private:
   const Slice* slice_ = nullptr;
   Rows rows_{};

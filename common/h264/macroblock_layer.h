@@ -71,6 +71,13 @@ inline int qp_before(const Slice& slice, size_t index) {
   return index > 0 ? slice.records[index - 1].qp : slice.qp;
 }
 
+// The same for the first of these rows' macroblocks that needs one. Rows with none do not look back, so a
+// still picture is not searched anew for each band.
+inline int qp_before(const Slice& slice, Rows rows) {
+  const bool needed = rows.first > 0 && std::ranges::any_of(slice.records_of(rows), has_qp);
+  return needed ? qp_before(slice, slice.first_of(rows.first)) : slice.qp;
+}
+
 inline std::span<const uint8_t> pcm_samples(const Slice& slice, const Macroblock& mb) {
   return {reinterpret_cast<const uint8_t*>(&slice.payload[mb.payload_offset]), kPcmBytes};
 }

@@ -9,6 +9,12 @@
 
 namespace cudah264::h264 {
 
+// Of macroblocks, counted from a slice's first.
+struct Rows {
+  int first;
+  int end;
+};
+
 struct Slice {
   SliceType type;
   int qp;
@@ -20,12 +26,9 @@ struct Slice {
 
   [[nodiscard]] int rows() const { return static_cast<int>(records.size()) / columns; }
   [[nodiscard]] size_t first_of(int row) const { return static_cast<size_t>(row) * columns; }
-};
-
-// Counted from a slice's first.
-struct Rows {
-  int first;
-  int end;
+  [[nodiscard]] std::span<const Macroblock> records_of(Rows rows) const {
+    return records.first(first_of(rows.end)).subspan(first_of(rows.first));
+  }
 };
 
 // Both end with the slice's trailing bits.

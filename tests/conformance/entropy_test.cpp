@@ -209,5 +209,26 @@ TEST(EntropyCoding, SharingAPictureOutAmongThreadsKeepsItsBytes) {
   }
 }
 
+TEST(EntropyCoding, BandsKeepAUsualPicturesMemoryButNotAHugeOnes) {
+  Sequence sequence;
+  sequence.cabac = true;
+  WorkerPool workers(2);
+  Bands bands;
+  const Helpers helpers{workers, 2, bands};
+  // Each macroblock has the same 256 large levels, of about 17 bins each.
+  std::vector<uint16_t> payload(16 * 17, 20);
+  for (int slot = 0; slot < 16; ++slot) payload[17 * slot] = 0xFFFF;
+  const Macroblock dense{
+      .type = MbType::Intra4x4, .coded_block_pattern = 15, .coded_slots = 0xFFFF << kLumaSlot};
+  const auto held_after = [&](int side) {
+    sequence.format = {.width = 16 * side, .height = 16 * side};
+    write_access_unit(sequence, {}, {std::vector(side * side, dense), payload}, NalFormat::Avc, &helpers);
+    return bands.bytes_held();
+  };
+  EXPECT_GT(held_after(8), 0);
+  EXPECT_EQ(held_after(56), 0);
+  EXPECT_GT(held_after(8), 0);
+}
+
 }  // namespace
 }  // namespace cudah264::conformance

@@ -1,6 +1,6 @@
 """The least time that each kernel could take, by its instructions and by its bytes; and CABAC's."""
 
-from .config import PRESETS, Config
+from .config import PRESETS, SHORTHANDS, Config
 from .harness import Harness
 from .kernels import kernel_bench
 from .profiler import Launch, profile
@@ -29,7 +29,9 @@ def floor_rows(times: dict[str, float], launches: list[Launch], frames: int) -> 
 
 def entropy_floor(bench: Harness, config: Config) -> None:
     """Only for a plain preset and tune that use CABAC."""
-    if config.preset == "ultrafast" or config.settings.keys() - {"speed-preset", "tune", "backend"}:
+    plain = config.settings.keys() <= {"speed-preset", "tune", "backend"}
+    usual_tune = config.settings.get("tune", "high-quality") in SHORTHANDS["tune"]
+    if config.preset == "ultrafast" or not plain or not usual_tune:
         return
     clip, arguments = bench.speed_clips[0], bench.arguments
     tune = "live" if config.zerolatency else "file"
