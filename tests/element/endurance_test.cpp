@@ -4,6 +4,7 @@
 #include <malloc.h>
 
 #include <filesystem>
+#include <fstream>
 #include <random>
 #include <thread>
 
@@ -128,7 +129,8 @@ TEST(Endurance, RandomStatesSeeksCapsAndPropertiesNeitherHangNorFail) {
 struct Usage {
   int64_t host_bytes = 0;
   int64_t gpu_bytes = 0;
-  int64_t threads = 0;
+  int64_t workers = 0;
+  int64_t other_threads = 0;
 };
 
 // What all processes hold on the first GPU.
@@ -157,16 +159,21 @@ Usage usage() {
 #else
   const size_t host = mallinfo2().uordblks + mallinfo2().hblkhd;
 #endif
-  const std::filesystem::directory_iterator tasks("/proc/self/task");
-  return {static_cast<int64_t>(host), gpu_bytes_in_use(), std::distance(tasks, {})};
+  Usage usage{static_cast<int64_t>(host), gpu_bytes_in_use()};
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string name;
+    std::ifstream(task.path() / "comm") >> name;
+    ++(name == "cudah264-worker" ? usage.workers : usage.other_threads);
+  }
+  return usage;
 }
 
 void expect_flat(const Usage& before, const Usage& after, int64_t host_slack) {
   testing::Test::RecordProperty("host_growth_bytes", std::to_string(after.host_bytes - before.host_bytes));
   testing::Test::RecordProperty("gpu_growth_bytes", std::to_string(after.gpu_bytes - before.gpu_bytes));
   EXPECT_LE(after.host_bytes - before.host_bytes, host_slack);
-  EXPECT_LE(after.gpu_bytes - before.gpu_bytes, 4 << 20);  // The driver takes memory 2 MiB at a time.
-  EXPECT_LE(after.threads, before.threads + 1);            // One that was joined may still be listed.
+  EXPECT_LE(after.gpu_bytes - before.gpu_bytes, 4 << 20);    // The driver takes memory 2 MiB at a time.
+  EXPECT_LE(after.other_threads, before.other_threads + 1);  // One that was joined may still be listed.
 }
 
 TEST(Endurance, StartsAndStopsLeaveMemoryFlat) {
@@ -181,7 +188,9 @@ TEST(Endurance, StartsAndStopsLeaveMemoryFlat) {
   cycle(8);
   const Usage before = usage();
   cycle(length_from("CUDAH264_RESTARTS", 40));
-  expect_flat(before, usage(), 64 << 10);
+  const Usage after = usage();
+  expect_flat(before, after, 64 << 10);
+  EXPECT_LE(after.workers + after.other_threads, before.workers + before.other_threads + 1);
 }
 
 TEST(Endurance, ManyFramesLeaveMemoryFlat) {
@@ -205,6 +214,7 @@ TEST(Endurance, ManyFramesLeaveMemoryFlat) {
       bytes = latest.host_bytes - earlier.host_bytes;
     }
     expect_flat(before, latest, 1 << 20);
+    EXPECT_LE(latest.workers, g_get_num_processors());  // They too start on demand.
     std::ranges::sort(growth);
     EXPECT_LT(growth.at(kRounds / 4), 16 * frames) << testing::PrintToString(growth);
   }
