@@ -19,6 +19,7 @@ from .report import Row
 
 OURS: Row = {"color": "#4f8f00", "marker": "o", "label": "cudah264enc"}
 THEIRS: Row = {"color": "#555555", "marker": "s", "label": "x264", "linestyle": "--"}
+LABEL_GAP = 1.15  # The ratio of speeds that a label is wide.
 COLUMNS = 3
 
 
@@ -76,6 +77,18 @@ def _mean_bd_rate(curves: Row, anchors: Row) -> float:
     return mean(quality.bd_rate(points(curves[clip]), points(anchors[clip])) for clip in anchors)
 
 
+def _labels(presets: list[str], x: list[float], y: list[float]) -> Iterator[tuple[str, tuple[float, float]]]:
+    """Neighbours of nearly one speed share a label, at the first of them."""
+    first = 0
+    for end in range(1, len(presets) + 1):
+        if end == len(presets) or x[end] < x[first] / LABEL_GAP or x[end] > x[first] * LABEL_GAP:
+            yield (
+                presets[first] + (f" to {presets[end - 1]}" if end - first > 1 else ""),
+                (x[first], y[first]),
+            )
+            first = end
+
+
 def speed_against_compression(results: list[Row], path: Path) -> None:
     rows = [row for result in results for row in result.get("bd_rate_percent", [])]
     curves = _by_preset([row for row in rows if row["metric"] == "psnr" and row["mean"] is not None])
@@ -96,8 +109,8 @@ def speed_against_compression(results: list[Row], path: Path) -> None:
             x = [speeds[preset][speed] for preset in presets]
             y = [_mean_bd_rate(curves[preset][side], curves["medium"]["x264"]) for preset in presets]
             panel.plot(x, y, **style)
-            for preset, position in zip(presets, zip(x, y, strict=True), strict=True):
-                panel.annotate(preset, position, (-4, 7), textcoords="offset points", fontsize=8, rotation=90)
+            for label, position in _labels(presets, x, y):
+                panel.annotate(label, position, (-4, 7), textcoords="offset points", fontsize=8, rotation=90)
         panel.set(xlabel="frames a second", ylabel="BD-rate against x264 medium (%, PSNR)")
         panel.margins(y=0.2)
         _log_x(panel)
