@@ -120,7 +120,9 @@ def test_a_floor_is_the_time_that_a_resource_is_busy_for_a_frame():
 
 def test_the_arithmetic_coder_is_a_part_of_entropy_coding(bench):
     # The kernels' floors fail, since they need a GPU.
-    live, file = bench("floors veryfast,zerolatency medium ultrafast tune=fastdecode --length 8", 1)["entropy"]
+    live, file = bench("floors veryfast,zerolatency medium ultrafast tune=fastdecode --length 8", 1)[
+        "entropy"
+    ]
     for row in (live, file):
         assert row["bins"] > 2 * 24  # Each macroblock has at least two.
         assert 0 < row["arithmetic_us"] < row["one_thread_us"]
