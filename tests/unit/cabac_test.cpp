@@ -8,8 +8,7 @@
 namespace cudah264::h264 {
 namespace {
 
-// A few contexts get most of the bins. One value in `surprise` is the context's rarer one; none where it is
-// 0.
+// A few contexts get most of the bins. One value in `surprise` is the context's rarer one, or none for 0.
 std::vector<Bin> random_bins(std::mt19937& random, size_t count, unsigned surprise) {
   std::vector<Bin> bins(count);
   for (Bin& bin : bins) {
@@ -51,14 +50,19 @@ TEST(CabacDraft, GivesTheBytesOfCodingInOrderWhetherOrNotItsGuessHolds) {
   BitWriter actual(storages[1]);
   CabacEngine in_order(states, expected);
   CabacEngine joining(states, actual);
-  int used[2] = {};  // Of pieces with no surprises, and of the others.
-  int wasted[2] = {};
+  struct Tally {
+    int used = 0;
+    int wasted = 0;
+  };
+  Tally predictable;
+  Tally surprising;
   for (int piece = 0; piece < 3000; ++piece) {
     const std::vector<Bin> bins = random_bins(random, random() % (piece % 3 == 0 ? 20 : 900), piece % 4 * 2);
     in_order.encode(bins);
     const CabacEngine::Draft draft = CabacEngine::draft(states, bins, storages[2]);
     const bool held = joining.encode(bins, draft);
-    if (draft.lead_in < bins.size()) ++(held ? used : wasted)[piece % 4 != 0];
+    Tally& tally = piece % 4 == 0 ? predictable : surprising;
+    if (draft.lead_in < bins.size()) ++(held ? tally.used : tally.wasted);
     ContextHistory history;
     history.add(bins);
     history.advance(states);
@@ -67,8 +71,8 @@ TEST(CabacDraft, GivesTheBytesOfCodingInOrderWhetherOrNotItsGuessHolds) {
   joining.terminate();
   EXPECT_TRUE(std::ranges::equal(actual.bytes(), expected.bytes()));
   EXPECT_EQ(joining.bins(), in_order.bins());
-  EXPECT_GT(wasted[0], 0);
-  EXPECT_GT(used[1], 10 * wasted[1]);
+  EXPECT_GT(predictable.wasted, 0);
+  EXPECT_GT(surprising.used, 10 * surprising.wasted);
 }
 
 }  // namespace
