@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <thread>
 
 #include "common/h264/access_unit.h"
 #include "common/h264/bands.h"
+#include "common/packet_writer.h"
 #include "tests/conformance/decoders.h"
 #include "tests/conformance/random.h"
 
@@ -207,6 +209,32 @@ TEST(EntropyCoding, SharingAPictureOutAmongThreadsKeepsItsBytes) {
           << "seed " << seed << (cabac ? ", CABAC" : ", CAVLC");
     }
   }
+}
+
+// All writers in a process share one set of bands. These do nothing but write, so that they often meet.
+TEST(EntropyCoding, WritersSideBySideKeepTheirOwnBytes) {
+  const auto write_often = [](uint32_t seed) {
+    Settings settings;
+    Sequence& sequence = settings.stream.sequence;
+    sequence.format = {.width = 320, .height = 240};
+    sequence.cabac = seed != 0;
+    const PlannedPicture planned;
+    Random random(seed);
+    const RandomPicture picture(sequence, planned.unit, random, {});
+    const CodedPicture coded{.macroblocks = picture.coded(), .slice_qp = planned.unit.header.qp};
+    const auto expected =
+        write_access_unit(sequence, planned.unit, coded.macroblocks, settings.options.nal_format);
+    const PacketWriter writer(settings);
+    WorkerPool workers(2);
+    for (int turn = 0; turn < 100; ++turn) {
+      ASSERT_TRUE(writer.write(planned, coded, workers).data == expected) << "writer " << seed;
+      // Without a pause, none would ever be alone.
+      std::this_thread::sleep_for(std::chrono::microseconds(random.between(0, 2000)));
+    }
+  };
+  std::vector<std::jthread> writers;
+  writers.reserve(3);
+  for (uint32_t seed = 0; seed < 3; ++seed) writers.emplace_back(write_often, seed);
 }
 
 TEST(EntropyCoding, BandsKeepAUsualPicturesMemoryButNotAHugeOnes) {
