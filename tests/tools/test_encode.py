@@ -274,7 +274,7 @@ def test_ctrl_c_or_a_closed_terminal_leaves_a_playable_file(root, tmp_path, long
     assert process.returncode == 130 and "interrupted. What was encoded until then is in" in message
     assert 0 < len(luma(output, 160, 96)) < 15000
     video, audio = (float(track["duration"]) for track in tracks(output))
-    assert audio == pytest.approx(video, abs=0.3)
+    assert audio == pytest.approx(video, abs=0.2)
 
 
 def test_a_full_disk_leaves_a_playable_file(root, tmp_path, long_noise):

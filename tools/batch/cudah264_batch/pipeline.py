@@ -24,6 +24,8 @@ _UNPLACED_AUDIO = "audio/x-raw, channel-mask=(bitmask)0"
 _SMALLEST_MP4_SIDE = 16
 # The muxer waits for the track that lags, such as video held in the lookahead or audio that starts late.
 _DEEP_QUEUE = {"max-size-buffers": "0", "max-size-time": "0", "max-size-bytes": str(256 << 20)}
+# The muxer writes this much of each track in turn, so the tracks of a file that is ended early differ by it.
+_INTERLEAVE = {"interleave-time": str(100 * Gst.MSECOND)}
 _SAMPLE_SECONDS = 3
 _TRY, _SKIP = 0, 2  # GstAutoplugSelectResult
 
@@ -87,7 +89,7 @@ class Pipeline:
         if Pipeline._cuda_context:
             self.bin.set_context(Pipeline._cuda_context)
         self.encoder = make("cudah264enc", properties)
-        self.muxer = make("mp4mux")
+        self.muxer = make("mp4mux", _INTERLEAVE)
         self.sink = make("filesink", {"sync": "false", "async": "false"})
         self.decoder = ""  # The video decoder's name, once there is one.
         self.nvdec_in_use = False
