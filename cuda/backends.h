@@ -6,8 +6,8 @@
 #include <memory>
 #include <string>
 
-#include "common/backend.h"
-#include "common/options.h"
+#include "common/control/settings/options.h"
+#include "common/pipeline/backend.h"
 
 namespace cudah264 {
 

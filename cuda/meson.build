@@ -1,54 +1,54 @@
 # Built by the C++ compiler for the CPU backend, and by nvcc for the GPU.
 kernel_sources = files(
-  'kernels/assign_qps.cpp',
-  'kernels/background_blur.cpp',
-  'kernels/build_pyramid.cpp',
-  'kernels/clear.cpp',
-  'kernels/code_inter.cpp',
-  'kernels/code_intra.cpp',
-  'kernels/commit_motion.cpp',
-  'kernels/convert.cpp',
-  'kernels/deblock.cpp',
-  'kernels/denoise.cpp',
-  'kernels/download.cpp',
-  'kernels/estimate_costs.cpp',
-  'kernels/interpolate.cpp',
-  'kernels/label_motion.cpp',
-  'kernels/measure_error.cpp',
-  'kernels/measure_source.cpp',
-  'kernels/propagate_importance.cpp',
-  'kernels/propose_intra.cpp',
-  'kernels/propose_modes.cpp',
-  'kernels/rate_edges.cpp',
-  'kernels/refine_motion.cpp',
-  'kernels/scale.cpp',
-  'kernels/search_full.cpp',
-  'kernels/search_pyramid.cpp',
-  'kernels/search_whole.cpp',
-  'kernels/search_window.cpp',
+  'kernels/code/code_inter.cpp',
+  'kernels/code/code_intra.cpp',
+  'kernels/code/download.cpp',
+  'kernels/code/label_motion.cpp',
+  'kernels/code/measure_error.cpp',
+  'kernels/decide/assign_qps.cpp',
+  'kernels/decide/commit_motion.cpp',
+  'kernels/decide/propose_intra.cpp',
+  'kernels/decide/propose_modes.cpp',
+  'kernels/ingest/background_blur.cpp',
+  'kernels/ingest/convert.cpp',
+  'kernels/ingest/denoise.cpp',
+  'kernels/ingest/scale.cpp',
+  'kernels/lookahead/build_pyramid.cpp',
+  'kernels/lookahead/estimate_costs.cpp',
+  'kernels/lookahead/measure_source.cpp',
+  'kernels/lookahead/propagate_importance.cpp',
+  'kernels/lookahead/search_pyramid.cpp',
+  'kernels/lookahead/search_window.cpp',
+  'kernels/loop_filter/deblock.cpp',
+  'kernels/loop_filter/interpolate.cpp',
+  'kernels/loop_filter/rate_edges.cpp',
+  'kernels/primitives/clear.cpp',
+  'kernels/search/refine_motion.cpp',
+  'kernels/search/search_full.cpp',
+  'kernels/search/search_whole.cpp',
 )
 
 runtime_sources = files(
-  'runtime/analysis.cpp',
-  'runtime/cpu_device.cpp',
-  'runtime/ingest.cpp',
-  'runtime/kernel_backend.cpp',
-  'runtime/occupancy.cpp',
-  'runtime/picture_stages.cpp',
-  'runtime/pixel_layout.cpp',
-  'runtime/scaler.cpp',
-  'runtime/upload.cpp',
-  'runtime/workspace.cpp',
+  'device/cpu_device.cpp',
+  'device/occupancy.cpp',
+  'stages/analysis.cpp',
+  'stages/ingest.cpp',
+  'stages/kernel_backend.cpp',
+  'stages/picture_stages.cpp',
+  'stages/pixel_layout.cpp',
+  'stages/scaler.cpp',
+  'stages/upload.cpp',
+  'stages/workspace.cpp',
 )
 
 # Host code that calls the CUDA runtime.
 gpu_runtime_sources = files(
-  'runtime/driver.cpp',
-  'runtime/gpu_context.cpp',
-  'runtime/gpu_device.cpp',
-  'runtime/gpu_launcher.cpp',
-  'runtime/gpu_timer.cpp',
-  'runtime/launch_batch.cpp',
+  'device/driver.cpp',
+  'device/gpu_context.cpp',
+  'device/gpu_device.cpp',
+  'device/gpu_launcher.cpp',
+  'device/gpu_timer.cpp',
+  'device/launch_batch.cpp',
 )
 
 library_sources = common_sources + kernel_sources + runtime_sources
@@ -64,7 +64,7 @@ if have_cuda
   endforeach
   library_sources += gpu_runtime_sources
 else
-  library_sources += files('runtime/no_gpu.cpp')
+  library_sources += files('device/no_gpu.cpp')
 endif
 
 cudah264_library = static_library(

@@ -3,10 +3,10 @@
 
 #include <utility>
 
-#include "common/error.h"
-#include "gst/allocation.h"
+#include "common/support/error.h"
+#include "gst/caps/sink_caps.h"
+#include "gst/memory/allocation.h"
 #include "gst/messages.h"
-#include "gst/sink_caps.h"
 #include "gst/stream.h"
 
 namespace cudah264::gst {

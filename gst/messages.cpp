@@ -2,7 +2,7 @@
 
 #include <new>
 
-#include "common/error.h"
+#include "common/support/error.h"
 
 GST_DEBUG_CATEGORY(cudah264_debug);
 

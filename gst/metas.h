@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "common/image.h"
+#include "common/pipeline/image.h"
 #include "gst/handles.h"
-#include "gst/settings.h"
+#include "gst/properties/settings.h"
 
 namespace cudah264::gst {
 

@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-#include "common/encoder.h"
+#include "common/pipeline/encoder.h"
 #include "cuda/backends.h"
 #include "gst/handles.h"
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "common/encoder.h"
+#include "common/pipeline/encoder.h"
 #include "cuda/backends.h"
 #include "gst/handles.h"
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "gst/announce.h"
+#include "gst/caps/announce.h"
 #include "gst/messages.h"
 #include "gst/metas.h"
 

@@ -8,14 +8,14 @@
 #include <set>
 #include <string>
 
+#include "gst/caps/source_caps.h"
 #include "gst/decode_times.h"
-#include "gst/input_reader.h"
 #include "gst/key_requests.h"
-#include "gst/placement.h"
-#include "gst/properties.h"
+#include "gst/memory/input_reader.h"
+#include "gst/memory/placement.h"
+#include "gst/properties/properties.h"
 #include "gst/reconstruction_file.h"
 #include "gst/running_encoder.h"
-#include "gst/source_caps.h"
 #include "gst/statistics.h"
 
 namespace cudah264::gst {

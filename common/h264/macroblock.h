@@ -1,7 +1,7 @@
 // A coded macroblock as the kernels hand it to the entropy coders, which only write it out.
 #pragma once
 
-#include "common/portable.h"
+#include "common/support/portable.h"
 
 namespace cudah264::h264 {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "common/portable.h"
+#include "common/support/portable.h"
 
 namespace cudah264::h264 {
 

@@ -1,11 +1,11 @@
 // The stages that code one picture, in their order, and what passes between them.
 #pragma once
 
-#include "common/control/effort.h"
-#include "common/control/prices.h"
+#include "common/control/settings/effort.h"
+#include "common/control/settings/prices.h"
+#include "common/h264/headers/syntax.h"
 #include "common/h264/motion.h"
-#include "common/h264/syntax.h"
-#include "cuda/kernels/lookahead.h"
+#include "cuda/kernels/lookahead/lookahead.h"
 
 namespace cudah264 {
 

@@ -28,7 +28,7 @@
 
 #include <cstdint>
 
-#include "common/portable.h"
+#include "common/support/portable.h"
 #include "cuda/warp/kernel_entry.h"
 
 namespace cudah264 {

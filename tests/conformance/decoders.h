@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "common/h264/syntax.h"
+#include "common/h264/headers/syntax.h"
 
 namespace cudah264::conformance {
 

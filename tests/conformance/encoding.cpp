@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "tests/conformance/random.h"
-#include "tests/unit/on_each_backend.h"
+#include "tests/cuda/on_each_backend.h"
 
 namespace cudah264::conformance {
 namespace {

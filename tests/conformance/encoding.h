@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/encoder.h"
+#include "common/pipeline/encoder.h"
 #include "cuda/backends.h"
 #include "tests/conformance/content.h"
 #include "tests/conformance/decoders.h"

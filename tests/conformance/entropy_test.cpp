@@ -6,9 +6,9 @@
 #include <bit>
 #include <thread>
 
-#include "common/h264/access_unit.h"
-#include "common/h264/bands.h"
-#include "common/packet_writer.h"
+#include "common/h264/headers/access_unit.h"
+#include "common/pipeline/bands.h"
+#include "common/pipeline/packet_writer.h"
 #include "tests/conformance/decoders.h"
 #include "tests/conformance/random.h"
 

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "tests/conformance/encoding.h"
-#include "tests/unit/on_each_backend.h"
+#include "tests/cuda/on_each_backend.h"
 
 namespace cudah264::conformance {
 namespace {

@@ -8,13 +8,13 @@
 #include <iostream>
 #include <set>
 
-#include "common/encoder.h"
-#include "common/error.h"
+#include "common/pipeline/encoder.h"
+#include "common/support/error.h"
 #include "gst/element.h"
 #include "gst/handles.h"
 #include "tests/conformance/content.h"
+#include "tests/cuda/on_each_backend.h"
 #include "tests/failure/faults.h"
-#include "tests/unit/on_each_backend.h"
 
 namespace cudah264::test {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <new>
 
-#include "common/error.h"
-#include "cuda/runtime/device.h"
+#include "common/support/error.h"
+#include "cuda/device/device.h"
 
 namespace cudah264::test {
 namespace {

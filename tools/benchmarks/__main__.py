@@ -1,4 +1,4 @@
-"""Measures cudah264enc beside x264. Each command prints a table and writes JSON; docs/benchmarking.md has
+"""Measures cudah264enc beside x264. Each command prints a table and writes JSON; docs/internals/benchmarking.md has
 the method."""
 
 import os

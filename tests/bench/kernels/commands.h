@@ -3,9 +3,9 @@
 
 #include <string>
 
-#include "common/image.h"
+#include "common/pipeline/image.h"
 #include "cuda/backends.h"
-#include "cuda/kernels/tiles.h"
+#include "cuda/kernels/primitives/tiles.h"
 
 namespace cudah264::bench {
 

@@ -5,7 +5,7 @@
 #include "tests/bench/kernels/commands.h"
 
 #ifdef CUDAH264_HAVE_CUDA
-#include "cuda/runtime/gpu_context.h"
+#include "cuda/device/gpu_context.h"
 #include "tests/bench/kernels/transforms.h"
 #endif
 

@@ -2,8 +2,8 @@
 #include <stdexcept>
 #include <vector>
 
-#include "cuda/runtime/buffers.h"
-#include "cuda/runtime/ingest.h"
+#include "cuda/device/buffers.h"
+#include "cuda/stages/ingest.h"
 #include "tests/bench/kernels/commands.h"
 
 namespace cudah264::bench {

@@ -2,9 +2,9 @@
 #include <limits>
 #include <stdexcept>
 
-#include "common/backend.h"
-#include "common/h264/cabac_bins.h"
-#include "common/h264/cabac_engine.h"
+#include "common/h264/entropy/cabac_bins.h"
+#include "common/h264/entropy/cabac_engine.h"
+#include "common/pipeline/backend.h"
 #include "tests/bench/driver/clip.h"
 #include "tests/bench/driver/json.h"
 #include "tests/bench/kernels/commands.h"

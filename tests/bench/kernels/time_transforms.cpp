@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "cuda/runtime/buffers.h"
+#include "cuda/device/buffers.h"
 #include "tests/bench/driver/json.h"
 #include "tests/bench/kernels/commands.h"
 #include "tests/bench/kernels/transforms.h"

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "common/portable.h"
+#include "common/support/portable.h"
 
 namespace cudah264::bench {
 

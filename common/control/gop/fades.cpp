@@ -1,0 +1,35 @@
+#include "common/control/gop/fades.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace cudah264 {
+namespace {
+
+// 64 times the ratio of two standard deviations, rounded.
+int contrast_ratio(int64_t variance, int64_t reference_variance) {
+  if (reference_variance == 0) return 64;
+  int64_t scale = 0;
+  while (scale < 127 && (2 * scale + 1) * (2 * scale + 1) * reference_variance < variance * 128 * 128)
+    ++scale;
+  return static_cast<int>(scale);
+}
+
+}  // namespace
+
+h264::Weights fade_weights(const SourceStatistics& picture, const SourceStatistics& reference) {
+  h264::Weights weights;
+  for (size_t plane = 0; plane < 3; ++plane) {
+    // Where the offset cannot make up for the scale, the scale gives way.
+    const auto offset_for = [&](int scale) {
+      return (picture.mean[plane] - reference.mean[plane] * scale / 64 + 128) >> 8;
+    };
+    int scale = contrast_ratio(picture.variance[plane], reference.variance[plane]);
+    while (scale != 64 && std::abs(offset_for(scale)) > 127) scale += scale < 64 ? 1 : -1;
+    weights.scale[plane] = static_cast<int16_t>(scale);
+    weights.offset[plane] = static_cast<int16_t>(std::clamp<int64_t>(offset_for(scale), -128, 127));
+  }
+  return weights.scale[0] == 64 && weights.offset[0] == 0 ? h264::Weights{} : weights;
+}
+
+}  // namespace cudah264

@@ -1,0 +1,183 @@
+#include "common/control/gop/picture_types.h"
+
+#include <algorithm>
+
+#include "common/control/gop/fades.h"
+
+namespace cudah264 {
+namespace {
+
+constexpr int kNone = -1;
+constexpr int kLongestKeyInterval = 1 << 30;  // 8.2.1 keeps picture order counts within 32 bits.
+
+// Novelty is the share, in percent, of a frame's intra cost that the frame before it does not save.
+constexpr int kCutNovelty = 70;
+constexpr int kCutJump = 20;          // Noise and turmoil are novel all the time, and no cut.
+constexpr int kLeastSceneLength = 4;  // A flash gets no second key frame.
+constexpr int kFadeGainPercent = 2;
+
+}  // namespace
+
+bool PictureTypes::key_is_due(int place) const {
+  const bool periodic = settings_.key_interval > 0 && !settings_.options.intra_refresh;
+  const int interval = periodic ? std::min(settings_.key_interval, kLongestKeyInterval) : kLongestKeyInterval;
+  return at(place)->force_idr || at(place)->display_index() - last_key_index_ >= interval;
+}
+
+PictureTypes::Key PictureTypes::key_of(int place, int past, int future) const {
+  return {at(place)->display_index(), at(past)->display_index(),
+          future == kNone ? kNone : at(future)->display_index()};
+}
+
+int PictureTypes::novelty(int place) const {
+  if (place == 0) return anchor_novelty_;
+  return static_cast<int>(100 * prices_.at(key_of(place, place - 1, kNone)).cost /
+                          at(place)->statistics.intra_cost);
+}
+
+bool PictureTypes::is_cut(int place) const {
+  // After a blank picture, whose novelty means nothing, a cut shows in the cost itself.
+  const bool jumps = novelty(place) - novelty(place - 1) >= kCutJump ||
+                     at(place)->statistics.intra_cost > 3 * at(place - 1)->statistics.intra_cost;
+  return novelty(place) >= kCutNovelty && jumps;
+}
+
+h264::Weights PictureTypes::weights(int place, int past) const {
+  if (!settings_.stream.sequence.weighted_pred) return {};
+  return fade_weights(at(place)->statistics, at(past)->statistics);
+}
+
+// Without B pictures a frame needs one price, mostly unweighted. Asking for that before the statistics are in
+// saves a wait for the device.
+void PictureTypes::push(std::shared_ptr<SourceFrame> frame) {
+  std::vector<PredictionCost> costs;
+  if (settings_.bframes == 0 && anchor_ && pending_.empty()) {
+    const Prediction plain{frame->picture.get(), anchor_->picture.get(), nullptr, {}};
+    costs = backend_.estimate({&plain, 1});
+  }
+  frame->statistics = backend_.measure(*frame->picture);
+  pending_.push_back(std::move(frame));
+  if (costs.empty()) return;
+  if (weights(1, 0) == h264::Weights{}) {
+    prices_[key_of(1, 0, kNone)] = {costs[0].cost, false};
+  } else {
+    backend_.forget_estimate(*at(1)->picture);
+  }
+}
+
+void PictureTypes::want(int place, int past, int future, std::map<Key, Prediction>& wanted) const {
+  const Key key = key_of(place, past, future);
+  if (prices_.contains(key)) return;
+  Prediction prediction{at(place)->picture.get(), at(past)->picture.get(), nullptr, {}};
+  if (future != kNone) {
+    prediction.future = at(future)->picture.get();
+  } else {
+    prediction.weights = weights(place, past);
+  }
+  wanted.emplace(key, prediction);
+}
+
+// Halving a range again and again meets every frame as a P picture after its neighbour, too.
+void PictureTypes::want_range(int first, int last, std::map<Key, Prediction>& wanted) const {
+  want(last, first, kNone, wanted);
+  if (last - first < 2) return;
+  const int middle = (first + last) / 2;
+  want(middle, first, last, wanted);
+  want_range(first, middle, wanted);
+  want_range(middle, last, wanted);
+}
+
+void PictureTypes::price(int length) {
+  std::map<Key, Prediction> wanted;
+  want_range(0, length, wanted);
+  if (wanted.empty()) return;
+  std::vector<Prediction> predictions;
+  predictions.reserve(wanted.size());
+  for (const auto& entry : wanted) predictions.push_back(entry.second);
+  const std::vector<PredictionCost> costs = backend_.estimate(predictions);
+  auto found = costs.begin();
+  for (const auto& [key, prediction] : wanted) {
+    const bool weighted = prediction.weights != h264::Weights{};
+    const bool faded = weighted && 100 * found->cost < (100 - kFadeGainPercent) * found->unweighted_cost;
+    prices_[key] = {weighted && !faded ? found->unweighted_cost : found->cost, faded};
+    ++found;
+  }
+}
+
+TypedPicture PictureTypes::typed(int place, int past, int future) const {
+  const Price& price = prices_.at(key_of(place, past, future));
+  return {.frame = at(place),
+          .past = at(past),
+          .future = future == kNone ? nullptr : at(future),
+          .faded = price.faded,
+          .cost = price.cost};
+}
+
+void PictureTypes::add_pyramid(int first, int last, int layer, Plan& plan) const {
+  if (last - first < 2) return;
+  const int middle = (first + last) / 2;
+  TypedPicture picture = typed(middle, first, last);
+  picture.layer = layer;
+  picture.reference = last - first > 2;
+  plan.cost += picture.cost * settings_.b_cost_percent / 100;
+  plan.pictures.push_back(std::move(picture));
+  add_pyramid(first, middle, layer + 1, plan);
+  add_pyramid(middle, last, layer + 1, plan);
+}
+
+// One pyramid over the whole range, or the best of each half.
+PictureTypes::Plan PictureTypes::cheapest(int first, int last) const {
+  Plan whole{{typed(last, first, kNone)}, 0};
+  whole.cost = whole.pictures[0].cost;
+  if (last - first < 2) return whole;
+  add_pyramid(first, last, 1, whole);
+  Plan halves = cheapest(first, (first + last) / 2);
+  const Plan later = cheapest((first + last) / 2, last);
+  halves.cost += later.cost;
+  if (whole.cost <= halves.cost) return whole;
+  halves.pictures.insert(halves.pictures.end(), later.pictures.begin(), later.pictures.end());
+  return halves;
+}
+
+Window PictureTypes::close(Window window) {
+  const auto length = static_cast<int>(window.size());
+  anchor_novelty_ = anchor_ ? novelty(length) : 0;
+  anchor_ = at(length);
+  if (!window[0].past) last_key_index_ = anchor_->display_index();
+  pending_.erase(pending_.begin(), pending_.begin() + length);
+  prices_.erase(prices_.begin(), prices_.lower_bound({anchor_->display_index() + 1, kNone, kNone}));
+  return window;
+}
+
+Window PictureTypes::next(bool hurry) {
+  if (pending_.empty()) return {};
+  const auto key_frame = [&](bool cut) {
+    return close(
+        {{.frame = at(1), .past = {}, .future = {}, .cut = cut, .cost = at(1)->statistics.intra_cost}});
+  };
+  if (!anchor_) return key_frame(true);
+  if (key_is_due(1)) {
+    price(1);
+    return key_frame(is_cut(1));
+  }
+
+  // A window ends before a key frame or a cut, so that nothing is predicted across one.
+  const int available = std::min(static_cast<int>(pending_.size()), settings_.bframes + 1);
+  int length = 1;
+  while (length < available && !key_is_due(length + 1)) ++length;
+  if (length == available && length <= settings_.bframes && !hurry) return {};
+  price(length);
+  if (is_cut(1)) {
+    if (settings_.scenecut && at(1)->display_index() - last_key_index_ >= kLeastSceneLength)
+      return key_frame(true);
+    TypedPicture picture = typed(1, 0, kNone);
+    picture.cut = true;
+    return close({picture});
+  }
+  int scene = 1;
+  while (scene < length && !is_cut(scene + 1)) ++scene;
+  price(scene);
+  return close(cheapest(0, scene).pictures);
+}
+
+}  // namespace cudah264

@@ -1,0 +1,130 @@
+#include "common/control/gop/planner.h"
+
+#include <algorithm>
+
+namespace cudah264 {
+namespace {
+
+constexpr int64_t kSeiOverheadBytes = 16;
+constexpr int kEndlessRefreshPeriod = 250;
+constexpr int kMostRefreshSteps = 1 << h264::kLog2MaxFrameNum;  // D.2.8 bounds recovery_frame_cnt.
+
+int64_t sei_bits(const h264::Sei& sei) {
+  int64_t bytes = 0;
+  for (const auto* messages : {&sei.captions, &sei.user_data}) {
+    for (const std::vector<uint8_t>& message : *messages) bytes += std::ssize(message) + kSeiOverheadBytes;
+  }
+  return 8 * bytes;
+}
+
+}  // namespace
+
+std::vector<PlannedPicture> Planner::push(std::shared_ptr<SourceFrame> frame) {
+  types_.push(std::move(frame));
+  return advance(false);
+}
+
+std::vector<PlannedPicture> Planner::hurry() { return advance(true); }
+
+std::vector<PlannedPicture> Planner::advance(bool hurry) {
+  std::vector<PlannedPicture> out;
+  for (Window window = types_.next(hurry); !window.empty(); window = types_.next(hurry)) add_window(window);
+  while (!decided_.empty() &&
+         (hurry || std::ssize(decided_) - window_lengths_.front() >= settings_.lookahead)) {
+    release_window(out);
+  }
+  return out;
+}
+
+void Planner::add_window(const Window& window) {
+  // The n-th picture to be decoded has the time, and the targets, of the n-th to be shown.
+  Window shown = window;
+  std::ranges::sort(shown, {}, [](const TypedPicture& picture) { return picture.frame->display_index(); });
+  for (size_t i = 0; i < window.size(); ++i) {
+    const TypedPicture& picture = window[i];
+    RatePicture rate{.type = picture.type(),
+                     .layer = picture.layer,
+                     .cut = picture.cut,
+                     .cost = picture.cost,
+                     .intra_cost = picture.frame->statistics.intra_cost,
+                     .interval_ns = shown[i].frame->interval_ns,
+                     .fixed_bits = sei_bits(picture.frame->sei),
+                     .targets = shown[i].frame->rate};
+    const int rank = quality_.place(rate);
+    decided_.push_back({picture, rate, rank});
+  }
+  window_lengths_.push_back(static_cast<int>(window.size()));
+}
+
+// B pictures go first, from the deepest layer up, so that the backend can take each layer at once.
+void Planner::propagate() {
+  std::vector<const TypedPicture*> order;
+  for (auto entry = decided_.rbegin(); entry != decided_.rend(); ++entry) order.push_back(&entry->picture);
+  std::ranges::stable_sort(order, std::greater{}, &TypedPicture::layer);
+  const auto on_device = [](const FrameRef& frame) { return frame ? frame->picture.get() : nullptr; };
+  std::vector<Prediction> predictions;
+  predictions.reserve(order.size());
+  for (const TypedPicture* picture : order) {
+    predictions.push_back(
+        {on_device(picture->frame), on_device(picture->past), on_device(picture->future), {}});
+  }
+  // A bitrate's QP is known only later, after a time that depends on the threads.
+  const RateTargets& targets = decided_.front().rate.targets;
+  const bool by_bitrate =
+      targets.mode == RateMode::ConstantBitrate || targets.mode == RateMode::VariableBitrate;
+  backend_.propagate(predictions, (by_bitrate ? kDefaultQuantizer : targets.quantizer) * kQpOne);
+}
+
+// A band of intra rows moves down the picture once in each key interval, by at least a row a frame.
+void Planner::refresh(PlannedPicture& planned) {
+  since_key_ = planned.unit.header.idr ? 0 : since_key_ + 1;
+  const int period = settings_.key_interval > 0 ? settings_.key_interval : kEndlessRefreshPeriod;
+  const int rows = settings_.options.format.height_in_mbs();
+  const int steps = std::min({period, rows, kMostRefreshSteps});
+  const auto step = static_cast<int>(since_key_ % period);
+  if (since_key_ < period || step >= steps) return;
+  planned.plan.refresh_first_row = step * rows / steps;
+  planned.plan.refresh_end_row = (step + 1) * rows / steps;
+  if (step > 0) return;
+  planned.unit.sei.recovery_frame_count = steps - 1;
+}
+
+void Planner::release_window(std::vector<PlannedPicture>& out) {
+  if (settings_.importance_strength > 0) propagate();
+  auto outlook = std::make_shared<std::vector<RatePicture>>();
+  for (const Entry& entry : decided_) outlook->push_back(entry.rate);
+
+  const Options& options = settings_.options;
+  for (int i = 0; i < window_lengths_.front(); ++i) {
+    const Entry& entry = decided_.front();
+    const SourceFrame& frame = *entry.picture.frame;
+    PlannedPicture& planned = out.emplace_back();
+    planned.id = frame.id;
+    planned.display_index = frame.display_index();
+    planned.outlook = outlook;
+    planned.outlook_index = i;
+
+    PicturePlan& plan = planned.plan;
+    plan.picture = frame.picture;
+    plan.type = entry.picture.type();
+    plan.cut = entry.picture.cut;
+    plan.reference = entry.picture.reference;
+    plan.qp_max = std::clamp(entry.rate.targets.qp_max, 0, 51);
+    plan.qp_min = std::clamp(entry.rate.targets.qp_min, 0, plan.qp_max);
+    plan.regions = frame.regions;
+
+    h264::AccessUnit& unit = planned.unit;
+    references_.admit(entry.picture, entry.rank, plan, unit.header);
+    unit.header.deblock = settings_.deblock;
+    unit.sei = frame.sei;
+    unit.slices = settings_.slices;
+    unit.delimiter = options.delimiters;
+    if (settings_.options.intra_refresh) refresh(planned);
+    unit.parameter_sets = (unit.header.idr || unit.sei.recovery_frame_count.has_value()) &&
+                          options.nal_format == h264::NalFormat::ByteStream;
+    decided_.pop_front();
+  }
+  window_lengths_.pop_front();
+}
+
+}  // namespace cudah264

@@ -1,0 +1,24 @@
+// Shares quality out among pictures: those that others lean on get more.
+#pragma once
+
+#include "common/control/rate/rate_account.h"
+#include "common/control/rate/rate_control.h"
+#include "common/control/settings/settings.h"
+
+namespace cudah264 {
+
+class Quality {
+ public:
+  explicit Quality(const Settings& settings) : settings_(settings) {}
+
+  // Takes pictures in decoding order, and fills in their offsets. Returns a rank: 0 for the pictures most
+  // worth keeping as references.
+  int place(RatePicture& picture);
+
+ private:
+  const Settings& settings_;
+  RateClock clock_;
+  int64_t since_fresh_ = 0;  // Pictures since a key frame or a cut.
+};
+
+}  // namespace cudah264

@@ -1,0 +1,60 @@
+#include "common/control/rate/rate_history.h"
+
+#include <algorithm>
+
+namespace cudah264 {
+namespace {
+
+constexpr int64_t kOne = 4096;
+constexpr int64_t kCutNs = 500 * kMillisecondNs;
+constexpr int kIntraCostsPerInterCost = 4;  // A guess, until a scene's second picture comes.
+
+}  // namespace
+
+void RateHistory::add(const RatePicture& picture, const RateLimits& limits, const RateClock& clock) {
+  const int kind = kind_of(picture);
+  refinement_ = std::max(refined_offset_ - picture.qp_offset, 0);
+  refined_offset_ = refined_qp_after(picture, picture.qp_offset, refined_offset_);
+  // A key frame says nothing of the pictures after it, unless they are key frames too or it begins a scene.
+  const bool lone_key = kind == kIntraKind && last_kind_ != kIntraKind;
+  const bool new_scene = lone_key && (picture.cut || last_kind_ < 0);
+  last_kind_ = kind;
+  if (lone_key && !new_scene) return;
+
+  const int64_t memory_ns = std::max(limits.horizon_ns / 2, 2 * clock.usual_ns());
+  // A cut puts nearly all of a short memory out of date, but a long one spans many scenes.
+  const int64_t lapsed_ns = new_scene ? std::min(kCutNs, memory_ns * 7 / 8) : clock.usual_ns();
+  const int64_t kept = kOne - kOne * lapsed_ns / memory_ns;
+  for (Sums& sums : kinds_) {
+    for (int64_t* sum : {&sums.weight, &sums.cost, &sums.intra_cost, &sums.qp_offset, &sums.refinement}) {
+      *sum = *sum / kOne * kept + *sum % kOne * kept / kOne;
+    }
+  }
+  Sums& sums = kinds_[new_scene ? kPKind : kind];
+  sums.weight += kOne;
+  sums.intra_cost += kOne * picture.intra_cost;
+  sums.cost += kOne * (new_scene ? picture.intra_cost / kIntraCostsPerInterCost : picture.cost);
+  if (new_scene) return;
+  sums.qp_offset += kOne * picture.qp_offset;
+  sums.refinement += kOne * refinement_;
+}
+
+int64_t RateHistory::mean_bits(const RatePredictor& predictor, int base_qp) const {
+  int64_t bits = 0;
+  int64_t weight = 0;
+  for (int kind = 0; kind < kPictureKinds; ++kind) {
+    const Sums& sums = kinds_[kind];
+    if (sums.weight == 0) continue;
+    RatePicture mean{.type = kind > kPKind ? h264::SliceType::B : h264::SliceType::P,
+                     .layer = kind - kPKind,
+                     .cut = kind == kIntraKind,
+                     .cost = sums.cost / sums.weight,
+                     .intra_cost = sums.intra_cost / sums.weight};
+    const int qp = base_qp + static_cast<int>(sums.qp_offset / sums.weight);
+    bits += sums.weight * predictor.bits(mean, qp, qp + static_cast<int>(sums.refinement / sums.weight));
+    weight += sums.weight;
+  }
+  return bits / weight;
+}
+
+}  // namespace cudah264

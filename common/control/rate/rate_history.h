@@ -1,0 +1,38 @@
+// The recent pictures, which stand in for those that lie beyond the lookahead.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "common/control/rate/rate_account.h"
+#include "common/control/rate/rate_predictor.h"
+
+namespace cudah264 {
+
+class RateHistory {
+ public:
+  void add(const RatePicture& picture, const RateLimits& limits, const RateClock& clock);
+
+  // The mean size of such pictures at a base QP that holds still. Only after add().
+  [[nodiscard]] int64_t mean_bits(const RatePredictor& predictor, int base_qp) const;
+
+  // How far the offsets alone put the last picture below its references' QP.
+  [[nodiscard]] int refinement() const { return refinement_; }
+
+ private:
+  // Sums that fade, for one kind of picture.
+  struct Sums {
+    int64_t weight = 0;
+    int64_t cost = 0;
+    int64_t intra_cost = 0;
+    int64_t qp_offset = 0;
+    int64_t refinement = 0;
+  };
+
+  std::array<Sums, kPictureKinds> kinds_{};
+  int last_kind_ = -1;
+  int refined_offset_ = 0;
+  int refinement_ = 0;
+};
+
+}  // namespace cudah264

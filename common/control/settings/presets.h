@@ -1,0 +1,24 @@
+#pragma once
+
+#include "common/control/settings/effort.h"
+#include "common/control/settings/options.h"
+
+namespace cudah264 {
+
+struct PresetRow {
+  int bframes;
+  int b_cost_percent;  // What a B picture's cost counts for against a P picture's. Less gives more, and more
+                       // speed.
+  int lookahead;
+  int p_references;
+  int b_references;
+  bool b_partitions;  // With few candidates priced, they cost B pictures time and gain nothing.
+  bool cabac;
+  bool transform_8x8;
+  bool weighted;
+  Effort effort;
+};
+
+const PresetRow& preset_row(Preset preset);
+
+}  // namespace cudah264

@@ -1,0 +1,189 @@
+#include "common/control/settings/settings.h"
+
+#include <algorithm>
+#include <bit>
+#include <string>
+
+#include "common/control/rate/rate_control.h"
+#include "common/control/settings/presets.h"
+#include "common/h264/motion.h"
+#include "common/h264/tables/levels.h"
+#include "common/support/error.h"
+
+namespace cudah264 {
+namespace {
+
+using h264::Profile;
+
+constexpr int kMaxBframes = 15;
+constexpr int kMaxLookahead = 120;
+constexpr int kMinSearchRange = 16;
+constexpr int kDefaultSearchRange = 512;
+constexpr int kDefaultFullSearchRange = 32;
+constexpr int kFileKeyInterval = 250;
+constexpr int kLiveKeySeconds = 2;
+// The level holds this many times the first bitrate, so that it may rise in mid-stream.
+constexpr int kBitrateHeadroom = 2;
+// Pictures that may wait for the entropy coders or the receiver: enough to ride out a key frame at full
+// speed.
+constexpr int kLiveBacklog = 24;
+constexpr int kFileBacklog = 96;
+// Without B pictures there is only the chain, and the pictures just before and after its current link.
+constexpr int kChainPicturesOnDevice = 3;
+// With them, enough that anchors can run ahead of the pyramids; fewer of large pictures, which fill the GPU
+// anyway.
+constexpr int kLeastPyramidPictures = 12;
+constexpr int kMostPyramidPictures = 48;
+constexpr int kMacroblocksOnDevice = 400'000;
+// Frames that may be uploaded ahead of those that the planner holds and the device is coding.
+constexpr int kUploadsAhead = 3;
+
+constexpr int kEnergyStrength = 240;
+constexpr int kStillEnergyStrength = 300;
+// What measures best starves whatever passes quickly, which the eye sees as smearing.
+constexpr int kMeasuredImportanceStrength = 640;
+constexpr int kImportanceStrength = 440;
+
+// The user's wish, or else the preset's, within what is possible. Only a wish that is overruled is reported.
+template <class T>
+T choose(Settings& settings, const char* name, std::optional<T> wish, T preset, T least, T most,
+         const char* reason) {
+  const T value = std::clamp(wish.value_or(preset), least, most);
+  if (wish && *wish != value) {
+    settings.stream.overruled.push_back(std::string(name) + " is " + std::to_string(value) + ", not " +
+                                        std::to_string(*wish) + ": " + reason);
+  }
+  return value;
+}
+
+int key_interval(const Options& options) {
+  if (options.key_interval != 0) return std::max(options.key_interval, 0);
+  if (!options.zero_latency) return kFileKeyInterval;
+  const h264::Fraction rate = options.format.frame_rate_or_usual();
+  const int64_t frames =
+      (int64_t{kLiveKeySeconds} * rate.numerator + rate.denominator / 2) / rate.denominator;
+  return static_cast<int>(std::clamp<int64_t>(frames, 1, INT32_MAX));
+}
+
+void choose_structure(Settings& settings, const PresetRow& preset) {
+  const Options& options = settings.options;
+  settings.key_interval = key_interval(options);
+  settings.scenecut = options.scenecut.value_or(!options.zero_latency && !options.intra_refresh);
+  settings.slices = choose<int>(settings, "num-slices", options.slices, 1, 1, options.format.height_in_mbs(),
+                                "slices are whole rows of macroblocks");
+
+  const int stored = h264::most_reference_frames(options.format);
+  const bool b_slices = options.profile == Profile::Main || options.profile == Profile::High;
+  const bool fixed_order = !b_slices || options.intra_refresh;
+  settings.bframes = choose(settings, "bframes", options.bframes, options.zero_latency ? 0 : preset.bframes,
+                            0, fixed_order ? 0 : kMaxBframes,
+                            !b_slices     ? "the profile has no B-frames"
+                            : fixed_order ? "intra refresh has no B-frames"
+                                          : "the pyramid has four levels");
+  settings.lookahead =
+      choose(settings, "rc-lookahead", options.lookahead, options.zero_latency ? 0 : preset.lookahead, 0,
+             kMaxLookahead, "that is the longest");
+  settings.p_references =
+      choose(settings, "ref", options.references, preset.p_references, 1,
+             options.intra_refresh ? 1 : std::min(kMaxListLength, stored),
+             options.intra_refresh ? "intra refresh has one reference" : "that is the most at this size");
+  settings.b_cost_percent = preset.b_cost_percent;
+  settings.b_references = std::min(preset.b_references, settings.p_references);
+
+  h264::Sequence& sequence = settings.stream.sequence;
+  sequence.max_num_reorder_frames = static_cast<int>(std::bit_width(static_cast<unsigned>(settings.bframes)));
+  sequence.max_num_ref_frames = std::max(settings.p_references, sequence.max_num_reorder_frames + 1);
+  sequence.default_active_refs[0] = settings.bframes > 0 ? settings.b_references : settings.p_references;
+}
+
+void choose_tools(Settings& settings, const PresetRow& preset) {
+  const Options& options = settings.options;
+  h264::Sequence& sequence = settings.stream.sequence;
+  const bool main = options.profile != Profile::ConstrainedBaseline;
+  const bool high = main && options.profile != Profile::Main;
+  sequence.cabac = choose(settings, "cabac", options.cabac, preset.cabac && !options.fast_decode, false, main,
+                          "the profile has no CABAC");
+  sequence.transform_8x8 = choose(settings, "dct8x8", options.transform_8x8, preset.transform_8x8, false,
+                                  high, "the profile has no 8x8 transform");
+  sequence.weighted_pred = main && preset.weighted && !options.fast_decode;
+  sequence.implicit_bipred = settings.bframes > 0 && !options.fast_decode;
+  settings.deblock = !options.fast_decode;
+
+  if (sequence.transform_8x8 ||
+      (options.profile == Profile::ConstrainedHigh && (sequence.cabac || sequence.weighted_pred))) {
+    sequence.profile = options.profile;
+  } else if (sequence.cabac || sequence.weighted_pred || settings.bframes > 0) {
+    sequence.profile = Profile::Main;
+  }
+  settings.effort = settings.b_effort = preset.effort;
+  if (!preset.b_partitions) settings.b_effort.split_shapes = 0;
+  settings.prices = prices_for(sequence.cabac);
+}
+
+void choose_search(Settings& settings) {
+  const Options& options = settings.options;
+  const int64_t peak = int64_t{kBitrateHeadroom} * peak_bitrate_kbps(options.rate);
+  const h264::Level& level =
+      h264::choose_level(settings.stream.sequence, peak, peak * options.rate.buffer_ms / 1000);
+  settings.stream.sequence.level_idc = level.level_idc;
+  settings.search = options.search.value_or(SearchMethod::Adaptive);
+  settings.search_range =
+      choose(settings, "me-range", options.search_range,
+             settings.search == SearchMethod::Full ? kDefaultFullSearchRange : kDefaultSearchRange,
+             kMinSearchRange, h264::Motion::kMaxX / 4, "that is the nearest that is supported");
+  settings.max_vertical_vector =
+      std::min({settings.search_range, level.max_vertical_vector - 1, h264::Motion::kMaxY / 4});
+}
+
+// Measures of luma alone, and those that count chroma for a quarter, want different shares for it.
+void choose_emphasis(Settings& settings) {
+  const Options& options = settings.options;
+  const PsyTune tune = options.psy_tune;
+  settings.stream.sequence.chroma_qp_offset = tune == PsyTune::Psnr ? -4 : tune == PsyTune::Ssim ? 0 : -2;
+  if (options.rate.mode == RateMode::ConstantQp) return;
+  settings.energy_strength = tune == PsyTune::Psnr ? 0
+                             : options.still_image ? kStillEnergyStrength
+                                                   : kEnergyStrength;
+  if (settings.lookahead == 0) return;
+  settings.importance_strength = tune == PsyTune::None ? kImportanceStrength : kMeasuredImportanceStrength;
+}
+
+void choose_depths(Settings& settings) {
+  const int window = settings.bframes + 1;
+  StreamInfo& stream = settings.stream;
+  const h264::VideoFormat& format = settings.options.format;
+  const int fitting = kMacroblocksOnDevice / (format.width_in_mbs() * format.height_in_mbs());
+  settings.pictures_on_device = settings.bframes > 0
+                                    ? std::clamp(fitting, kLeastPyramidPictures, kMostPyramidPictures)
+                                    : kChainPicturesOnDevice;
+  stream.held_frames = settings.lookahead > 0 ? settings.lookahead + 2 * window - 2 : window - 1;
+  settings.uncoded_pictures = stream.held_frames + settings.pictures_on_device + kUploadsAhead;
+  stream.max_frames_in_flight = stream.held_frames + (stream.held_frames > 0 ? kFileBacklog : kLiveBacklog);
+}
+
+}  // namespace
+
+Settings resolve(const Options& options) {
+  const h264::VideoFormat& format = options.format;
+  if (format.width < 2 || format.height < 2 || format.width % 2 != 0 || format.height % 2 != 0) {
+    throw Error(Error::Kind::Settings, "the coded width and height must be even and at least 2, not " +
+                                           std::to_string(format.width) + "x" +
+                                           std::to_string(format.height));
+  }
+  h264::check_picture_size(format.width, format.height);
+
+  Settings settings;
+  settings.options = options;
+  settings.stream.sequence.format = format;
+  const PresetRow& preset = preset_row(options.preset);
+  choose_structure(settings, preset);
+  choose_tools(settings, preset);
+  choose_search(settings);
+  choose_emphasis(settings);
+  choose_depths(settings);
+  return settings;
+}
+
+StreamInfo describe_stream(const Options& options) { return resolve(options).stream; }
+
+}  // namespace cudah264

@@ -1,0 +1,64 @@
+// The arithmetic coder of 9.3.4.
+//
+// Binarisation only lists bins, and the coder then runs through the list in a loop that has no branch on
+// them. That is faster than coding each bin where it arises: the list can be written without branches too,
+// by storing more bins than are needed and counting those that are.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "common/h264/bit_writer.h"
+#include "common/h264/entropy/cabac_contexts.h"
+
+namespace cudah264::h264 {
+
+class CabacEngine {
+  using Steps = std::array<uint16_t, kContexts + 1>;  // Each context's first, in the table of steps.
+
+ public:
+  // Bins that were coded before the range at their start was known. An unlikely value leaves one of only four
+  // ranges, so a wrong guess is soon forgotten. From there on the bins add the same to codILow, whatever it
+  // was.
+  struct Draft {
+    size_t lead_in = 0;  // The bins that went to forget the guess.
+    uint32_t first_range = 0;
+    const uint8_t* low = nullptr;  // What the others add.
+    size_t low_bits = 0;
+    uint32_t last_range = 0;
+    int64_t bins = 0;
+    Steps steps{};
+  };
+
+  // The draft points into `storage`.
+  static Draft draft(const ContextStates& states, std::span<const Bin> bins, RbspStorage& storage);
+
+  // `out` is byte-aligned.
+  CabacEngine(const ContextStates& states, BitWriter& out);
+
+  void encode(std::span<const Bin> bins);
+  // The same, by way of a draft of these bins from the present states. False where it was of no use.
+  bool encode(std::span<const Bin> bins, const Draft& draft);
+  // The bin of mb_type that terminates, and then the samples.
+  void encode_pcm(std::span<const uint8_t> samples);
+  // Codes a terminating 1, flushes and aligns `out`. Coding may then begin anew, with the same contexts.
+  void terminate();
+
+  [[nodiscard]] int64_t bins() const { return bins_; }
+
+ private:
+  static constexpr uint32_t kInitialRange = 510;
+
+  void add_low(const Draft& draft);
+  void flush_low();
+
+  BitWriter& out_;
+  uint64_t low_ = 0;  // Nine bits, then queued_ bits that are not yet written, then a carry.
+  uint32_t range_ = kInitialRange;
+  int queued_ = 0;
+  int64_t bins_ = 0;
+  Steps steps_{};
+};
+
+}  // namespace cudah264::h264

@@ -1,0 +1,108 @@
+#include "common/h264/headers/access_unit.h"
+
+#include "common/h264/bit_writer.h"
+#include "common/h264/entropy/slice_data.h"
+#include "common/h264/headers/nal.h"
+#include "common/h264/headers/parameter_sets.h"
+#include "common/h264/headers/sei.h"
+#include "common/h264/headers/slice_header.h"
+#include "common/pipeline/bands.h"
+
+namespace cudah264::h264 {
+namespace {
+
+// Each thread keeps its own, so that it is warm and is allocated once.
+RbspStorage& scratch() {
+  thread_local RbspStorage storage;
+  return storage;
+}
+
+void append_delimiter(SliceType type, NalFormat format, std::vector<uint8_t>& out) {  // 7.3.2.4
+  const int primary_pic_type = reference_lists(type);                                 // Table 7-5
+  const uint8_t rbsp[] = {static_cast<uint8_t>(primary_pic_type << 5 | 0x10)};
+  append_framed_nal({NalType::Delimiter, 0, rbsp}, format, out);
+}
+
+void append_sei(const Sei& sei, NalFormat format, std::vector<uint8_t>& out) {
+  BitWriter rbsp(scratch());
+  write_sei(sei, rbsp);
+  if (!rbsp.bytes().empty()) append_framed_nal({NalType::Sei, 0, rbsp.bytes()}, format, out);
+}
+
+// 7.4.2.10 bounds a picture's bins by its bytes. Each word adds three bytes to the last NAL unit.
+void write_cabac_zero_words(int64_t bins, int64_t vcl_bytes, int64_t macroblocks, BitWriter& rbsp) {
+  constexpr int kRawMbBits = 8 * kPcmBytes;
+  const int64_t least_bytes = (3 * (bins - kRawMbBits / 32 * macroblocks) + 31) / 32;
+  if (least_bytes <= vcl_bytes) return;
+  const int64_t words = (least_bytes - vcl_bytes + 2) / 3;
+  rbsp.reserve(2 * words);
+  for (int64_t word = 0; word < words; ++word) rbsp.put(0, 16);
+}
+
+std::vector<Slice> slices_of(const Sequence& sequence, const AccessUnit& unit,
+                             const CodedMacroblocks& macroblocks) {
+  const int columns = sequence.format.width_in_mbs();
+  const int rows = sequence.format.height_in_mbs();
+  std::vector<Slice> slices;
+  slices.reserve(unit.slices);
+  for (int index = 0; index < unit.slices; ++index) {
+    const int first_mb = columns * first_row_of_slice(index, unit.slices, rows);
+    const int end_mb = columns * first_row_of_slice(index + 1, unit.slices, rows);
+    slices.push_back({.type = unit.header.type,
+                      .qp = unit.header.qp,
+                      .active_refs = {unit.header.lists[0].active, unit.header.lists[1].active},
+                      .transform_8x8_mode = sequence.transform_8x8,
+                      .columns = columns,
+                      .records = macroblocks.records.subspan(first_mb, end_mb - first_mb),
+                      .payload = macroblocks.payload});
+  }
+  return slices;
+}
+
+// `bands`, if any, have coded the slices.
+void append_slices(const Sequence& sequence, const AccessUnit& unit, std::span<const Slice> slices,
+                   const Bands* bands, NalFormat format, std::vector<uint8_t>& out) {
+  const NalType type = unit.header.idr ? NalType::IdrSlice : NalType::Slice;
+  int macroblocks = 0;
+  int64_t bins = 0;
+  int64_t vcl_bytes = 0;  // Short of the truth by the escapes, which errs on the safe side.
+  for (const Slice& slice : slices) {
+    BitWriter rbsp(scratch());
+    write_slice_header(sequence, unit.header, macroblocks, rbsp);
+    macroblocks += static_cast<int>(slice.records.size());
+    if (sequence.cabac) {
+      bins +=
+          bands != nullptr ? bands->write_cabac_slice_data(slice, rbsp) : write_cabac_slice_data(slice, rbsp);
+      vcl_bytes += 1 + std::ssize(rbsp.bytes());
+      if (&slice == &slices.back()) write_cabac_zero_words(bins, vcl_bytes, macroblocks, rbsp);
+    } else if (bands != nullptr) {
+      bands->write_cavlc_slice_data(slice, rbsp);
+    } else {
+      write_cavlc_slice_data(slice, rbsp);
+    }
+    append_framed_nal({type, unit.header.nal_ref_idc, rbsp.bytes()}, format, out);
+  }
+}
+
+}  // namespace
+
+std::vector<uint8_t> write_access_unit(const Sequence& sequence, const AccessUnit& unit,
+                                       const CodedMacroblocks& macroblocks, NalFormat format,
+                                       const Helpers* helpers) {
+  constexpr size_t kUsualHeaderBytes = 128;
+  std::vector<uint8_t> out;
+  out.reserve(kUsualHeaderBytes);
+  if (unit.delimiter) append_delimiter(unit.header.type, format, out);
+  if (unit.parameter_sets) {
+    append_framed_bytes(sps_nal(sequence), format, out);
+    append_framed_bytes(pps_nal(sequence), format, out);
+  }
+  append_sei(unit.sei, format, out);
+  const std::vector<Slice> slices = slices_of(sequence, unit, macroblocks);
+  if (helpers != nullptr) helpers->bands.code(slices, sequence.cabac, helpers->workers, helpers->threads);
+  append_slices(sequence, unit, slices, helpers != nullptr ? &helpers->bands : nullptr, format, out);
+  if (helpers != nullptr) helpers->bands.finish();
+  return out;
+}
+
+}  // namespace cudah264::h264

@@ -1,0 +1,111 @@
+#include "common/h264/headers/slice_header.h"
+
+#include <cstdlib>
+
+#include "common/h264/headers/parameter_sets.h"
+
+namespace cudah264::h264 {
+namespace {
+
+void put_wrapped(int64_t counter, int bits, BitWriter& out) { out.put(counter & ((1 << bits) - 1), bits); }
+
+void write_active_references(const Sequence& sequence, const SliceHeader& header, BitWriter& out) {
+  const int lists = reference_lists(header.type);
+  bool overrides = false;
+  for (int list = 0; list < lists; ++list) {
+    overrides |= header.lists[list].active != sequence.default_active_refs[list];
+  }
+  out.flag(overrides);
+  if (!overrides) return;
+  for (int list = 0; list < lists; ++list) out.ue(header.lists[list].active - 1);
+}
+
+void write_list_modification(const SliceHeader::List& list, BitWriter& out) {  // 7.3.3.1
+  constexpr int kSubtract = 0;
+  constexpr int kAdd = 1;
+  constexpr int kEnd = 3;
+  out.flag(!list.reordered.empty());
+  if (list.reordered.empty()) return;
+  int previous = 0;
+  for (const int distance : list.reordered) {
+    // A difference cannot be 0, so naming a picture twice takes a whole turn of the counter.
+    const int step = distance == previous ? 1 << kLog2MaxFrameNum : distance - previous;
+    out.ue(step > 0 ? kSubtract : kAdd);
+    out.ue(std::abs(step) - 1);
+    previous = distance;
+  }
+  out.ue(kEnd);
+}
+
+// One flag covers the planes from `first` up to `end`.
+void write_weights(const Weights& weights, int first, int end, BitWriter& out) {
+  bool present = false;
+  for (int plane = first; plane < end; ++plane) {
+    present |= weights.scale[plane] != 1 << kLog2WeightDenominator || weights.offset[plane] != 0;
+  }
+  out.flag(present);
+  if (!present) return;
+  for (int plane = first; plane < end; ++plane) {
+    out.se(weights.scale[plane]);
+    out.se(weights.offset[plane]);
+  }
+}
+
+void write_pred_weight_table(const SliceHeader& header, BitWriter& out) {  // 7.3.3.2
+  // Where no entry has weights, their denominators might as well be the shortest to write.
+  const bool unweighted =
+      std::ranges::all_of(header.weights, [](const Weights& w) { return w == Weights{}; });
+  out.ue(unweighted ? 0 : kLog2WeightDenominator);  // For luma,
+  out.ue(unweighted ? 0 : kLog2WeightDenominator);  // and for chroma.
+  for (int entry = 0; entry < header.lists[0].active; ++entry) {
+    const Weights weights = entry < std::ssize(header.weights) ? header.weights[entry] : Weights{};
+    write_weights(weights, 0, 1, out);
+    write_weights(weights, 1, 3, out);
+  }
+}
+
+void write_reference_marking(const SliceHeader& header, BitWriter& out) {  // 7.3.3.3
+  constexpr int kEnd = 0;
+  constexpr int kUnmarkShortTerm = 1;
+  if (header.idr) {
+    out.flag(false);  // no_output_of_prior_pics_flag
+    out.flag(false);  // long_term_reference_flag
+    return;
+  }
+  out.flag(!header.unmarked.empty());  // adaptive_ref_pic_marking_mode_flag
+  if (header.unmarked.empty()) return;
+  for (const int distance : header.unmarked) {
+    out.ue(kUnmarkShortTerm);
+    out.ue(distance - 1);
+  }
+  out.ue(kEnd);
+}
+
+}  // namespace
+
+void write_slice_header(const Sequence& sequence, const SliceHeader& header, int first_mb_in_slice,
+                        BitWriter& out) {
+  constexpr int kWholePicture = 5;  // Table 7-6: added where all of a picture's slices have one type.
+  out.ue(first_mb_in_slice);
+  out.ue(static_cast<int>(header.type) + kWholePicture);
+  out.ue(0);  // pic_parameter_set_id
+  put_wrapped(header.frame_num, kLog2MaxFrameNum, out);
+  if (header.idr) out.ue(header.idr_pic_id & 0xFFFF);
+  if (sequence.max_num_reorder_frames > 0) put_wrapped(header.pic_order_cnt, kLog2MaxPicOrderCntLsb, out);
+  if (header.type == SliceType::B) out.flag(true);  // direct_spatial_mv_pred_flag
+  if (header.type != SliceType::I) write_active_references(sequence, header, out);
+  for (int list = 0; list < reference_lists(header.type); ++list) {
+    write_list_modification(header.lists[list], out);
+  }
+  if (header.type == SliceType::P && sequence.weighted_pred) write_pred_weight_table(header, out);
+  if (header.nal_ref_idc != 0) write_reference_marking(header, out);
+  if (sequence.cabac && header.type != SliceType::I) out.ue(kCabacInitIdc);
+  out.se(header.qp - kPicInitQp);
+  out.ue(header.deblock ? 0 : 1);  // disable_deblocking_filter_idc
+  if (header.deblock) {
+    out.se(0);  // slice_alpha_c0_offset_div2
+    out.se(0);  // slice_beta_offset_div2
+  }
+}
+
+}  // namespace cudah264::h264

@@ -1,0 +1,69 @@
+// Raw pictures as callers hand them in.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "common/h264/headers/syntax.h"
+
+namespace cudah264 {
+
+// Planes come in the order Y, Cb, Cr, so YV12 is I420 with two pointers swapped.
+enum class PixelFormat {
+  I420,
+  Y42B,
+  Y444,
+  NV12,
+  P010,
+  P016,
+  Y444_16,
+  YUY2,
+  UYVY,
+  Gray8,
+  RGB,
+  BGR,
+  RGBx,
+  BGRx,
+  xRGB,
+  xBGR,  // Alpha counts as x.
+};
+
+enum class MemoryKind {
+  Pageable,  // Copied before submit() returns.
+  Pinned,    // From DeviceContext::allocate_pinned(): read in place.
+  Device,    // On the encoder's device, in its context: read in place.
+};
+
+// In the pixels of the input image.
+struct Region {
+  int x = 0;
+  int y = 0;
+  int width = 0;
+  int height = 0;
+  int delta_qp = 0;
+};
+
+struct Image {
+  PixelFormat format = PixelFormat::I420;
+  int width = 0;  // May be odd, and may differ from the coded size.
+  int height = 0;
+  const uint8_t* planes[3] = {};
+  ptrdiff_t strides[3] = {};
+  h264::Colour colour;  // The input's own. RGB becomes the matrix and range of the coded format.
+  MemoryKind memory = MemoryKind::Pageable;
+  // Device memory: the CUstream that writes it, null for the default one. The GPU waits for it, not the CPU.
+  void* producer_stream = nullptr;
+  // Keeps pinned and device memory alive. Dropped, on any thread, once the pixels have been read.
+  std::shared_ptr<void> owner;
+  std::vector<Region> regions;
+};
+
+// The filters ahead of the encoder, by strength from 0 to 100.
+struct Filters {
+  int denoise = 0;
+  int background_blur = 0;
+};
+
+}  // namespace cudah264

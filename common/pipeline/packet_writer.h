@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+
+#include "common/control/gop/planner.h"
+#include "common/pipeline/backend.h"
+#include "common/support/worker_pool.h"
+
+namespace cudah264 {
+
+// Entropy-codes pictures that the device has finished, on any threads and any number at once.
+class PacketWriter {
+ public:
+  explicit PacketWriter(const Settings& settings);
+
+  Packet write(const PlannedPicture& planned, const CodedPicture& coded, WorkerPool& workers) const;
+
+ private:
+  struct Shared;
+
+  [[nodiscard]] std::vector<uint8_t> write_unit(const h264::AccessUnit& unit,
+                                                const h264::CodedMacroblocks& macroblocks,
+                                                WorkerPool& workers) const;
+
+  const Settings& settings_;
+  std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace cudah264

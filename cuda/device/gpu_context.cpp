@@ -1,0 +1,231 @@
+#include "cuda/device/gpu_context.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "common/support/error.h"
+#include "cuda/device/gpu_device.h"
+#include "cuda/kernels/ingest/convert.h"
+#include "cuda/warp/warp.h"
+
+namespace cudah264 {
+namespace {
+
+constexpr int kBlockSharedBytesUnasked = 48 * 1024;
+
+int attribute(CUdevice device, CUdevice_attribute which) {
+  int value = 0;
+  check(driver().cuDeviceGetAttribute(&value, which, device), "read the GPU's properties");
+  return value;
+}
+
+GpuLimits limits_of(CUdevice device) {
+  return {
+      .multiprocessors = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+      .warps = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) / kLanes,
+      .blocks = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR),
+      .registers = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR),
+      .shared_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
+      .block_shared_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+      .reserved_shared_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK),
+      .shared_granule_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) < 8 ? 256 : 128,
+  };
+}
+
+// All kernels are built for the same architectures, so the one that every frame meets stands for them.
+void require_code_for(CUdevice device, const std::string& name) {
+  CUfunction function = nullptr;
+  const cudaError_t result = cudaGetFuncBySymbol(&function, kernel_entry<Convert>().gpu.function);
+  if (result == cudaErrorNoKernelImageForDevice || result == cudaErrorInvalidDeviceFunction ||
+      result == cudaErrorUnsupportedPtxVersion || result == cudaErrorJitCompilerNotFound) {
+    throw Error(Error::Kind::NoDevice,
+                "no usable GPU: this build has no code for the " + name + " (compute capability " +
+                    std::to_string(attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)) + "." +
+                    std::to_string(attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)) +
+                    "): " + cudaGetErrorString(result));
+  }
+  check(result, "load the kernels");
+}
+
+// 0 where the occupancy model is to choose.
+int forced_warps_per_block() {
+  const char* text = std::getenv("CUDAH264_WARPS_PER_BLOCK");  // NOLINT(concurrency-mt-unsafe)
+  if (text == nullptr || *text == '\0') return 0;
+  char* end = nullptr;
+  const long warps = std::strtol(text, &end, 10);
+  if (*end != '\0' || warps < 0 || warps > kMaxWarpsPerBlock) {
+    throw Error(Error::Kind::Settings,
+                "CUDAH264_WARPS_PER_BLOCK must be from 0 to " + std::to_string(kMaxWarpsPerBlock));
+  }
+  return static_cast<int>(warps);
+}
+
+// cuStreamSynchronize would spin, unless the context's flags, which are not ours to set, said otherwise.
+void sleep_until_idle(CUstream stream) {
+  const Driver& cu = driver();
+  CUevent idle = nullptr;
+  if (cu.cuEventCreate(&idle, kSleepingEvent) != CUDA_SUCCESS) {
+    cudaStreamSynchronize(stream);
+    return;
+  }
+  cu.cuEventRecord(idle, stream);
+  cu.cuEventSynchronize(idle);
+  cu.cuEventDestroy(idle);
+}
+
+}  // namespace
+
+GpuContext::Current::Current(const GpuContext& context, std::nothrow_t)
+    : result_(driver().cuCtxPushCurrent(context.handle_)) {
+  if (entered()) driver().cuThreadExchangeStreamCaptureMode(&capture_mode_);
+}
+
+GpuContext::Current::Current(const GpuContext& context) : Current(context, std::nothrow) {
+  check(result_, "enter the CUDA context");
+}
+
+GpuContext::Current::~Current() {
+  if (!entered()) return;
+  driver().cuThreadExchangeStreamCaptureMode(&capture_mode_);
+  CUcontext left = nullptr;
+  driver().cuCtxPopCurrent(&left);
+}
+
+GpuContext::GpuContext(CUcontext handle, std::shared_ptr<void> owner)
+    : handle_(handle), owner_(std::move(owner)) {
+  const Current current(*this);
+  CUdevice device = 0;
+  check(driver().cuCtxGetDevice(&device), "find the CUDA context's GPU");
+  std::array<char, 256> name{};
+  check(driver().cuDeviceGetName(name.data(), name.size(), device), "read the GPU's name");
+  name_ = name.data();
+  limits_ = limits_of(device);
+  require_code_for(device, name_);
+}
+
+// A release fails only where the GPU is lost or the process is ending, and then nothing is left to do.
+template <class T, class Release>
+std::shared_ptr<T> GpuContext::own(T* handle, const Release& release) {
+  return {handle, [context = shared_from_this(), release](T* owned) {
+            if (const Current current(*context, std::nothrow); current.entered()) release(owned);
+          }};
+}
+
+std::shared_ptr<uint8_t> GpuContext::allocate_pinned(size_t bytes) {
+  const Current current(*this);
+  void* memory = nullptr;
+  const CUresult result = driver().cuMemHostAlloc(&memory, std::max<size_t>(bytes, 1),
+                                                  CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+  if (result != CUDA_SUCCESS) fail(result, "pin " + std::to_string(bytes) + " bytes of host memory");
+  return own(static_cast<uint8_t*>(memory), driver().cuMemFreeHost);
+}
+
+std::shared_ptr<void> GpuContext::allocate(size_t bytes) {
+  const Current current(*this);
+  CUdeviceptr address = 0;
+  const CUresult result = driver().cuMemAlloc(&address, std::max<size_t>(bytes, 1));
+  if (result != CUDA_SUCCESS) fail(result, "allocate " + std::to_string(bytes) + " bytes on the " + name_);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver gives addresses as integers.
+  return own(reinterpret_cast<void*>(address), [address](void*) { driver().cuMemFree(address); });
+}
+
+std::shared_ptr<CUevent_st> GpuContext::make_event(unsigned flags) {
+  const Current current(*this);
+  CUevent event = nullptr;
+  check(driver().cuEventCreate(&event, flags), "create a CUDA event");
+  return own(event, driver().cuEventDestroy);
+}
+
+std::shared_ptr<CUgraph_st> GpuContext::make_graph() {
+  const Current current(*this);
+  CUgraph graph = nullptr;
+  check(driver().cuGraphCreate(&graph, 0), "create a CUDA graph");
+  return own(graph, driver().cuGraphDestroy);
+}
+
+std::shared_ptr<CUgraphExec_st> GpuContext::instantiate(CUgraph graph) {
+  const Current current(*this);
+  CUgraphExec instance = nullptr;
+  check(driver().cuGraphInstantiateWithFlags(&instance, graph, 0), "instantiate a CUDA graph");
+  return own(instance, driver().cuGraphExecDestroy);
+}
+
+std::shared_ptr<CUstream_st> GpuContext::make_stream(bool urgent) {
+  const Current current(*this);
+  int least = 0;
+  int greatest = 0;
+  check(driver().cuCtxGetStreamPriorityRange(&least, &greatest), "read the CUDA stream priorities");
+  CUstream stream = nullptr;
+  check(driver().cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING, urgent ? greatest : least),
+        "create a CUDA stream");
+  return own(stream, driver().cuStreamDestroy);
+}
+
+std::shared_ptr<CUstream_st> GpuContext::drained_on_release(const std::shared_ptr<CUstream_st>& stream) {
+  return own(stream.get(), [stream](CUstream) { sleep_until_idle(stream.get()); });
+}
+
+LoadedKernel GpuContext::load(const KernelEntry& entry) const {
+  const Current current(*this);
+  const Driver& cu = driver();
+  const std::string action = std::string("load the kernel ") + entry.name;
+  LoadedKernel kernel;
+  check(cudaGetFuncBySymbol(&kernel.function, entry.gpu.function), action);
+  check(cu.cuFuncGetAttribute(&kernel.needs.registers, CU_FUNC_ATTRIBUTE_NUM_REGS, kernel.function), action);
+  check(cu.cuFuncGetAttribute(&kernel.local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel.function),
+        action);
+  kernel.needs.warps_per_item = entry.gpu.warps_per_item;
+  kernel.needs.scratch_bytes = static_cast<int>(entry.gpu.scratch_bytes);
+
+  const auto fits = [&](int warps) {
+    return predict_occupancy(limits_, kernel.needs, warps).resident_warps > 0;
+  };
+  const int forced = forced_warps_per_block();
+  kernel.forced = forced > 0 && entry.gpu.warps_per_item == 1 && fits(forced);
+  kernel.warps_per_block = kernel.forced ? forced : best_warps_per_block(limits_, kernel.needs);
+  if (!fits(kernel.warps_per_block)) {
+    throw Error(Error::Kind::Device, "could not " + action + ": it is too large for the " + name_);
+  }
+
+  // The attribute is the whole context's, so every encoder sets the same value: that of the largest block.
+  const int most_bytes = kernel.needs.block_scratch_bytes(
+      entry.gpu.warps_per_item > 1 ? entry.gpu.warps_per_item : kMaxWarpsPerBlock);
+  if (most_bytes > kBlockSharedBytesUnasked) {
+    check(cu.cuFuncSetAttribute(kernel.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                std::min(most_bytes, limits_.block_shared_bytes)),
+          action);
+  }
+  return kernel;
+}
+
+std::unique_ptr<Device> GpuContext::open(int /*threads*/) { return open_gpu_device(shared_from_this()); }
+
+int usable_gpus() {
+  try {
+    int count = 0;
+    return driver().cuDeviceGetCount(&count) == CUDA_SUCCESS ? count : 0;
+  } catch (const Error&) {
+    return 0;
+  }
+}
+
+std::shared_ptr<DeviceContext> retain_gpu(int device_id) {
+  const Driver& cu = driver();
+  const int count = usable_gpus();
+  if (device_id < 0 || device_id >= count) {
+    throw Error(Error::Kind::NoDevice, "no usable GPU: there is no CUDA device " + std::to_string(device_id) +
+                                           " (the driver offers " + std::to_string(count) + ")");
+  }
+  CUdevice device = 0;
+  check(cu.cuDeviceGet(&device, device_id), "find the GPU");
+  CUcontext handle = nullptr;
+  check(cu.cuDevicePrimaryCtxRetain(&handle, device), "open CUDA device " + std::to_string(device_id));
+  return share_gpu(handle, {handle, [device](CUcontext) { driver().cuDevicePrimaryCtxRelease(device); }});
+}
+
+std::shared_ptr<DeviceContext> share_gpu(void* cu_context, std::shared_ptr<void> owner) {
+  return std::make_shared<GpuContext>(static_cast<CUcontext>(cu_context), std::move(owner));
+}
+
+}  // namespace cudah264

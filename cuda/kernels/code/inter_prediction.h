@@ -1,0 +1,87 @@
+// 8.4.2, from references whose half-sample planes are made.
+#pragma once
+
+#include "cuda/kernels/primitives/samples.h"
+
+namespace cudah264 {
+
+// Every quarter-sample position is the mean of two on the half-sample grid, which may be the same one.
+struct SamplePair {
+  const uint8_t* first;
+  const uint8_t* second;
+};
+
+// For a block of up to eight by four samples at (x, y).
+DEVICE SamplePair locate(const Geometry& geometry, uint8_t* samples, int x, int y, Motion motion) {
+  const Plane whole = geometry.luma(samples);
+  const uint8_t* corner = whole.at(clip3(-12, whole.width + 2, x + (motion.x() >> 2)),
+                                   clip3(-12, whole.height + 2, y + (motion.y() >> 2)));
+  const auto at = [&](int half_x, int half_y) {
+    return corner + (((half_x & 1) + 2 * (half_y & 1)) * geometry.luma_bytes + (half_y >> 1) * whole.stride +
+                     (half_x >> 1));
+  };
+  const int quarter_x = motion.x() & 3;
+  const int quarter_y = motion.y() & 3;
+  // Positions e and r lie between a whole and a centre sample, but take the other diagonal.
+  const int crossed = quarter_x == quarter_y ? quarter_x & 1 : 0;
+  return {at(quarter_x >> 1, (quarter_y + crossed) >> 1),
+          at((quarter_x + 1) >> 1, (quarter_y + 1 - crossed) >> 1)};
+}
+
+DEVICE Block4 predict_block(const Geometry& geometry, const Reference& reference, int x, int y,
+                            Motion motion) {
+  const SamplePair pair = locate(geometry, reference.samples, x, y, motion);
+  const SkewedRows first(pair.first, geometry.luma_stride);
+  Block4 block;
+  UNROLL for (int row = 0; row < 4; ++row) block.rows[row] = first.four(row);
+  if (pair.second != pair.first) {
+    const SkewedRows second(pair.second, geometry.luma_stride);
+    UNROLL for (int row = 0; row < 4; ++row) block.rows[row] = average4(block.rows[row], second.four(row));
+  }
+  if (reference.weighted) {
+    UNROLL for (uint32_t& row : block.rows) row =
+        weigh4(row, reference.weights.scale[0], reference.weights.offset[0]);
+  }
+  return block;
+}
+
+DEVICE SampleRows predict_rows(const PictureSetup& picture, const Place& place, int lane, int list,
+                               Motion motion) {
+  const Geometry& geometry = picture.geometry;
+  const Reference& reference = picture.references[list][motion.ref()];
+  const RowPlace at = row_place(lane);
+  const SamplePair pair =
+      locate(geometry, reference.samples, 16 * place.column + at.x, 16 * place.row + at.y, motion);
+  const Bytes8 first = SkewedRows(pair.first, 0).eight(0);
+  const Bytes8 second = SkewedRows(pair.second, 0).eight(0);
+  const Plane plane = geometry.chroma(reference.samples, at.component);
+  const SkewedRows chroma(plane.at(clip3(-8, plane.width, 8 * place.column + at.chroma_x + (motion.x() >> 3)),
+                                   clip3(-8, plane.height, 8 * place.row + at.chroma_y + (motion.y() >> 3))),
+                          plane.stride);
+  const SampleRows rows{{average4(first.low, second.low), average4(first.high, second.high)},
+                        bilinear4(chroma.five(0), chroma.five(1), motion.x() & 7, motion.y() & 7)};
+  if (!reference.weighted) return rows;
+  const auto weigh = [&](uint32_t samples, int index) {
+    return weigh4(samples, reference.weights.scale[index], reference.weights.offset[index]);
+  };
+  return {{weigh(rows.luma.low, 0), weigh(rows.luma.high, 0)}, weigh(rows.chroma, 1 + at.component)};
+}
+
+DEVICE void predict_inter(const PictureSetup& picture, const Place& place,
+                          const h264::MacroblockMotion& motion, Samples& prediction) {
+  each_lane([&](int lane) {
+    const Motion past = motion.lists[0][lane / 8];
+    const Motion future = motion.lists[1][lane / 8];
+    SampleRows rows = predict_rows(picture, place, lane, past.used() ? 0 : 1, past.used() ? past : future);
+    if (past.used() && future.used()) {
+      const SampleRows other = predict_rows(picture, place, lane, 1, future);
+      const int weight = picture.second_weights[past.ref()][future.ref()];
+      rows = {
+          {blend4(rows.luma.low, other.luma.low, weight), blend4(rows.luma.high, other.luma.high, weight)},
+          blend4(rows.chroma, other.chroma, weight)};
+    }
+    put_rows(prediction, lane, rows);
+  });
+}
+
+}  // namespace cudah264

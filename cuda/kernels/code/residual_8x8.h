@@ -1,0 +1,159 @@
+// Residual coding with the 8x8 transform, four blocks at a time. Lane 8b + i takes row i of block b, then
+// its column i, then its scan positions 8i to 8i + 7.
+#pragma once
+
+#include "cuda/kernels/code/residual_4x4.h"
+
+namespace cudah264 {
+
+struct alignas(16) Transposer {
+  int values[4][72];  // Rows are 9 apart, and blocks 72, so that neither rows nor columns share banks.
+};
+
+struct alignas(8) ScanColumns {
+  uint8_t positions[8][8];  // By x, then y.
+};
+
+PORTABLE constexpr ScanColumns make_scan_columns() {
+  ScanColumns scan{};
+  for (int i = 0; i < 64; ++i)
+    scan.positions[i / 8][i % 8] = static_cast<uint8_t>(h264::scan_position(8, i / 8, i % 8));
+  return scan;
+}
+
+DEVICE Bytes8 scan_positions(int x) {
+  static constexpr ScanColumns kScan = make_scan_columns();
+  return load<Bytes8>(kScan.positions[x]);
+}
+
+class Residual8x8 {
+ public:
+  DEVICE Residual8x8(const PictureSetup& picture, const Place& place, const Lanes<Bytes8>& source,
+                     const Lanes<Bytes8>& prediction, Transposer& scratch)
+      : qp_(place.qp.qp) {
+    each_lane([&](int lane) {
+      // Across, a matrix product on packed samples is the shorter way; down, the butterflies are.
+      UNROLL for (int u = 0; u < 8; ++u) {
+        const auto times = [u](uint32_t samples, int first, int sign, int total) {
+          const auto basis = [&](int i) { return sign * h264::basis_8(u, first + i); };
+          return dot4(samples, pack4(basis(0), basis(1), basis(2), basis(3)), total);
+        };
+        scratch.values[lane / 8][9 * (lane % 8) + u] =
+            times(source[lane].low, 0, 1,
+                  times(source[lane].high, 4, 1,
+                        times(prediction[lane].low, 0, -1, times(prediction[lane].high, 4, -1, 0))));
+      }
+    });
+    Lanes<Line> columns = read_columns(scratch);
+    each_lane([&](int lane) {
+      h264::forward_8(columns[lane].values);
+      each_of_column(lane, [&](int y, int position, h264::Scale scale) {
+        scratch.values[lane / 8][position] =
+            scale_coefficient(columns[lane].values[y], scale.forward, 13 + qp_ / 6);
+      });
+    });
+    const LevelPrices costs = as_costs(picture.prices.levels_8x8, place);
+    runs_ = per_lane([&](int lane) {
+      int scaled[8];
+      UNROLL for (int i = 0; i < 8; ++i) scaled[i] = scratch.values[lane / 8][8 * (lane % 8) + i];
+      return choose_levels(scaled, costs);
+    });
+    choose_ends(costs.block, picture.drop_residual);
+  }
+
+  // In all of a block's lanes.
+  [[nodiscard]] DEVICE const Lanes<ResidualCost>& costs() const { return costs_; }
+
+  [[nodiscard]] DEVICE ResidualCost total() const {
+    return {sum(per_lane([&](int lane) { return lane % 8 == 0 ? costs_[lane].coded : 0; })),
+            sum(per_lane([&](int lane) { return runs_[lane].dropped; }))};
+  }
+
+  // Turns `rows` from the prediction into the reconstruction. A block's 64 levels go to slots_of(lane) unless
+  // that is null. Returns the largest residual sample of each lane.
+  template <class F>
+  DEVICE Lanes<int> reconstruct(Lanes<Bytes8>& rows, Transposer& scratch, F slots_of) const {
+    each_lane([&](int lane) {
+      int16_t* slots = slots_of(lane);
+      UNROLL for (int i = 0; i < 8; ++i) {
+        const int position = 8 * (lane % 8) + i;
+        const int level = position < lengths_[lane] ? runs_[lane].levels[i] : 0;
+        scratch.values[lane / 8][position] = level;
+        if (slots != nullptr) slots[position] = static_cast<int16_t>(level);
+      }
+    });
+    auto lines = per_lane([&](int lane) {
+      Line column;
+      each_of_column(lane, [&](int y, int position, h264::Scale scale) {  // 8.5.13
+        column.values[y] = (scratch.values[lane / 8][position] * (scale.inverse << (qp_ / 6)) + 2) >> 2;
+      });
+      return column;
+    });
+    // Columns to rows, which are transformed first; to columns; and back to rows.
+    UNROLL for (int pass = 0; pass < 3; ++pass) {
+      each_lane([&](int lane) {
+        if (pass > 0) h264::inverse_8(lines[lane].values);
+        UNROLL for (int i = 0; i < 8; ++i) scratch.values[lane / 8][9 * (lane % 8) + i] =
+            lines[lane].values[i];
+      });
+      lines = read_columns(scratch);
+    }
+    return per_lane([&](int lane) {
+      const int(&r)[8] = lines[lane].values;
+      int largest = 0;
+      rows[lane] = {add_residual(rows[lane].low, r[0], r[1], r[2], r[3], largest),
+                    add_residual(rows[lane].high, r[4], r[5], r[6], r[7], largest)};
+      return largest;
+    });
+  }
+
+ private:
+  struct Line {
+    int values[8];
+  };
+
+  DEVICE static Lanes<Line> read_columns(const Transposer& scratch) {
+    return per_lane([&](int lane) {
+      Line line;
+      UNROLL for (int i = 0; i < 8; ++i) line.values[i] = scratch.values[lane / 8][9 * i + lane % 8];
+      return line;
+    });
+  }
+
+  // visit(y, scan position, scale) down the lane's column.
+  template <class F>
+  DEVICE void each_of_column(int lane, F visit) const {
+    const Bytes8 positions = scan_positions(lane % 8);
+    const h264::Scale scales[3] = {h264::scale_8x8(qp_ % 6, lane, 0), h264::scale_8x8(qp_ % 6, lane, 1),
+                                   h264::scale_8x8(qp_ % 6, lane, 2)};
+    UNROLL for (int y = 0; y < 8; ++y) {
+      visit(y, byte_of(y < 4 ? positions.low : positions.high, y % 4), scales[y % 2 != 0 ? 1 : y % 4]);
+    }
+  }
+
+  // Each lane offers to end the block in its run, and the cheapest offer wins.
+  DEVICE void choose_ends(int block_cost, bool drop) {
+    const auto reached = running_sum<8>(per_lane([&](int lane) { return runs_[lane].through; }));
+    const auto offers = group_minimum<8>(per_lane([&](int lane) {
+      const Run<8>& run = runs_[lane];
+      const int cost = reached[lane] - run.through + run.ending + block_cost;
+      return run.length == 0 || cost >= 0 || drop ? 0 : (cost >> 1) * 128 + 8 * (lane % 8) + run.length;
+    }));
+    const auto dropped = group_sum<8>(per_lane([&](int lane) { return runs_[lane].dropped; }));
+    each_lane([&](int lane) {
+      lengths_[lane] = offers[lane] & 127;
+      costs_[lane] = {dropped[lane] + 2 * (offers[lane] >> 7), dropped[lane]};
+    });
+  }
+
+  int qp_;
+  Lanes<Run<8>> runs_;
+  Lanes<int> lengths_;
+  Lanes<ResidualCost> costs_;
+};
+
+DEVICE Lanes<Bytes8> luma_rows(const Samples& samples) {
+  return per_lane([&](int lane) { return get_rows(samples, lane).luma; });
+}
+
+}  // namespace cudah264

@@ -1,0 +1,273 @@
+// A team walks along one row of a tile, behind the row above. For each macroblock its warps price one
+// candidate each against the true predictors: skip, the proposals, and motion that the neighbours suggest.
+#include "cuda/kernels/decide/inter_pricing.h"
+#include "cuda/warp/atomics.h"
+#include "cuda/warp/kernel.h"
+
+namespace cudah264 {
+namespace {
+
+using h264::MacroblockMotion;
+
+constexpr int kSkipWarp = 0;
+constexpr int kProposalWarp = 1;
+constexpr int kFirstNeighbourWarp = 2;
+constexpr int kWarps = 4;
+
+struct Offer {
+  MacroblockMotion motion;
+  int cost;
+  Verdict verdict;
+};
+
+// What a macroblock needs that does not depend on its neighbours. It is fetched a step ahead.
+struct Inputs {
+  Proposal proposal;
+  Samples source;
+  MacroblockQp qp;
+  int still;
+};
+
+struct WarpScratch {
+  h264::Border border;
+  MacroblockMotion inferred;
+  PricingScratch pricing;
+};
+
+// The pairs go by the column's parity.
+struct Scratch {
+  WarpScratch warps[kWarps];
+  Inputs inputs[2];
+  Offer offers[2][kWarps];
+  int ticket;
+};
+
+struct TileRow {
+  int row;
+  int left;  // The tile's bounds, ends excluded.
+  int right;
+  int top;
+
+  [[nodiscard]] DEVICE bool holds(const Place& place, int border_cell) const {
+    const h264::BorderCell at = h264::border_cell(border_cell);
+    return place.column + at.dx >= left && place.column + at.dx < right && place.row + at.dy >= top;
+  }
+};
+
+// Lanes 0 to 11 fetch the border, waiting for cells that this pass has still to settle.
+DEVICE void gather_border(const CommitMotion& k, const TileRow& tile, const Place& place,
+                          const MacroblockMotion& previous, h264::Border& border) {
+  each_index(2 * h264::kBorderCells, [&](int i) {
+    const int list = i / h264::kBorderCells;
+    const int cell = i % h264::kBorderCells;
+    const h264::BorderCell at = h264::border_cell(cell);
+    const int macroblock = border_macroblock(k.picture, place.column, place.row, cell);
+    Motion motion = Motion::unavailable();
+    if (macroblock >= 0) {
+      if (!tile.holds(place, cell)) {
+        motion = k.before[macroblock].lists[list][at.quadrant];
+      } else if (at.dy == 0) {
+        motion = previous.lists[list][at.quadrant];
+      } else {
+        motion = {await(&k.after[macroblock].lists[list][at.quadrant].word)};
+      }
+    }
+    border.lists[list][cell] = motion;
+  });
+}
+
+// How long the intra wavefront would take to finish this macroblock. A neighbour in another tile that may be
+// intra is taken to lie half way to the budget.
+DEVICE int intra_depth(const CommitMotion& k, const TileRow& tile, const Place& place, const Offer& previous,
+                       const Proposal& proposal) {
+  const auto type = static_cast<h264::MbType>(proposal.intra_type);
+  const int deepest = -minimum(per_lane([&](int cell) {
+    const bool needed = cell <= 4 && cell != 2 && (cell != 3 || type != h264::MbType::Intra16x16);
+    const int macroblock = needed ? border_macroblock(k.picture, place.column, place.row, cell) : -1;
+    if (macroblock < 0) return 0;
+    if (!tile.holds(place, cell)) return k.before[macroblock].intra() ? -k.intra_budget / 2 : 0;
+    return -(cell == 4 ? previous.verdict : Verdict{await(&k.verdicts[macroblock].word)}).intra_depth();
+  }));
+  return deepest + (type == h264::MbType::Intra16x16 ? 1 : type == h264::MbType::Intra8x8 ? 2 : 3);
+}
+
+// Intra coding grows dearer with the square of its depth, by a quarter at the budget, so that long chains
+// break where inter coding is nearly as good.
+DEVICE int intra_cost(const Proposal& proposal, int depth, int budget) {
+  if (budget == 0 || proposal.intra_cost >= kUnaffordable / 32) return proposal.intra_cost;
+  const int share = lesser(16 * depth / budget, 128);
+  return proposal.intra_cost + (proposal.intra_cost >> 10) * share * share;
+}
+
+// Lanes 8o to 8o + 7 price option o.
+DEVICE void offer_proposals(const CommitMotion& k, const Place& place, const Proposal& proposal, int depth,
+                            const WarpScratch& own, Offer& offer) {
+  const PictureSetup& picture = k.picture;
+  const auto bits = group_sum<8>(per_lane([&](int lane) {
+    if (proposal.costs[lane / 8] == kUnaffordable) return 0;
+    return price_motion(picture, proposal.options[lane / 8], own.border, own.inferred, lane / 4 % 2,
+                        lane % 4);
+  }));
+  const int key = minimum(per_lane([&](int lane) {
+    return lesser(proposal.costs[lane / 8] + place.cost_of(bits[lane]), kUnaffordable / 2) * 4 + lane / 8;
+  }));
+  const bool forced = picture.refreshes(place.row);
+  const int rival = intra_cost(proposal, depth, k.intra_budget);
+  const bool intra = forced || rival < key >> 2;
+  each_index(8, [&](int i) {
+    offer.motion.lists[i / 4][i % 4] =
+        intra ? Motion::unused() : proposal.options[key & 3].lists[i / 4][i % 4];
+    if (i != 0) return;
+    offer.cost = forced ? -kUnaffordable / 8 : lesser(rival, key >> 2);
+    offer.verdict = Verdict::of(false, intra ? depth : 0);
+  });
+}
+
+// One list of the 16x16 motion that a neighbour warp tries: the true predictor for the likely proposal's
+// references, or the motion to the left or above.
+DEVICE Motion suggestion(const Motion* border, Motion likely, int which) {
+  const h264::Neighbours near = h264::neighbours_of(0, border, nullptr);
+  if (which > 0) return which == 1 ? near.a : which == 2 ? near.b : near.c;
+  return likely.used() ? h264::predict_motion(0, likely.ref(), near) : likely;
+}
+
+// Puts into `motion` the rank-th suggestion that is new. Lanes 2s and 2s + 1 work out suggestion s.
+DEVICE bool choose_suggestion(const Proposal& proposal, const WarpScratch& own, int rank,
+                              MacroblockMotion& motion) {
+  const MacroblockMotion& likely = proposal.options[proposal.likely_option];
+  const auto words = per_lane([&](int lane) {
+    return lane < 8 ? suggestion(own.border.lists[lane % 2], likely.lists[lane % 2][0], lane / 2).word : 0U;
+  });
+  // Lane 8s + i compares list i % 2 of suggestion s with what is known.
+  const auto spread = shuffle(words, [](int lane) { return lane / 8 * 2 + lane % 2; });
+  const auto earlier = shuffle(words, [](int lane) { return lane % 8; });
+  const auto equals = [&](int lane, const MacroblockMotion& other) {
+    return spread[lane] == other.lists[lane % 2][lane / 2 % 4].word;
+  };
+  const uint32_t as_skip = ballot([&](int lane) { return equals(lane, own.inferred); });
+  const uint32_t as_likely = ballot([&](int lane) { return equals(lane, likely); });
+  const uint32_t as_other = ballot([&](int lane) { return spread[lane] == earlier[lane]; });
+  const uint32_t used = ballot([&](int lane) { return Motion{spread[lane]}.used(); });
+  uint32_t fresh = ballot([&](int s) {
+    if (s >= 4) return false;
+    const uint32_t pairs = as_other >> (8 * s);
+    const bool repeated = (pairs & pairs >> 1 & 0x55 & ((1 << 2 * s) - 1)) != 0;
+    return byte_of(used, s) != 0 && byte_of(as_skip, s) != 255 && byte_of(as_likely, s) != 255 && !repeated;
+  });
+  for (int i = 0; i < rank; ++i) fresh &= fresh - 1;
+  if (fresh == 0) return false;
+  const auto chosen = shuffle(words, [&](int lane) { return 2 * lowest_bit(fresh) + lane / 4 % 2; });
+  each_index(8, [&](int lane) { motion.lists[lane / 4][lane % 4] = {chosen[lane]}; });
+  return true;
+}
+
+DEVICE bool reachable(const PictureSetup& picture, const Place& place, const MacroblockMotion& motion) {
+  return ballot([&](int lane) {
+           const Motion one = motion.lists[lane / 4 % 2][lane % 4];
+           return one.used() && !within_reach(picture, place.row, one.x(), one.y());
+         }) == 0;
+}
+
+DEVICE void offer_predicted(const PictureSetup& picture, const Place& place, const Inputs& inputs, int warp,
+                            WarpScratch& own, Offer& offer) {
+  const bool inferred = warp == kSkipWarp;
+  if (inferred)
+    each_index(8, [&](int i) { offer.motion.lists[i / 4][i % 4] = own.inferred.lists[i / 4][i % 4]; });
+  int cost = kUnaffordable / 4;
+  bool skipped = false;
+  if ((inferred || choose_suggestion(inputs.proposal, own, warp - kFirstNeighbourWarp, offer.motion)) &&
+      reachable(picture, place, offer.motion)) {
+    const ResidualCost residual = price_residual(picture, place, offer.motion, inputs.source, own.pricing);
+    const int bits =
+        inferred && picture.type == h264::SliceType::B ? picture.prices.direct : sum(per_lane([&](int lane) {
+          return lane < 8 ? price_motion(picture, offer.motion, own.border, own.inferred, lane / 4, lane % 4)
+                          : 0;
+        }));
+    cost = residual.coded + place.cost_of(bits);
+    const int skip_cost = picture.drop_residual ? -1 : residual.dropped + place.cost_of(picture.prices.skip);
+    skipped = inferred && skip_cost <= cost;
+    if (skipped) cost = skip_cost;
+  }
+  once([&] {
+    offer.cost = cost;
+    offer.verdict = Verdict::of(skipped, 0);
+  });
+}
+
+DEVICE void fetch_inputs(const CommitMotion& k, int column, int row, Inputs& inputs) {
+  constexpr int kPieces = sizeof(Proposal) / sizeof(Bytes16);
+  const Place place(k.picture, column, row);
+  const int still = colocated_still(k.picture, place.index);
+  each_lane([&](int lane) {
+    const int piece = lesser(lane, kPieces - 1);
+    const auto bytes = load<Bytes16>(reinterpret_cast<const Bytes16*>(k.proposals + place.index) + piece);
+    put_rows(inputs.source, lane, read_rows(k.picture.geometry, k.picture.source, place, lane));
+    if (lane == piece) store(reinterpret_cast<Bytes16*>(&inputs.proposal) + piece, bytes);
+    if (lane != 0) return;
+    inputs.qp = place.qp;
+    inputs.still = still;
+  });
+}
+
+DEVICE void make_offer(const CommitMotion& k, const TileRow& tile, int column, const Offer& previous,
+                       int warp, Scratch& scratch) {
+  const PictureSetup& picture = k.picture;
+  const Inputs& inputs = scratch.inputs[column % 2];
+  WarpScratch& own = scratch.warps[warp];
+  Offer& offer = scratch.offers[column % 2][warp];
+  const Place place(picture, column, tile.row, inputs.qp);
+  // The warp with the least to do fetches ahead.
+  if (warp == kProposalWarp && column + 1 < tile.right)
+    fetch_inputs(k, column + 1, tile.row, scratch.inputs[1 - column % 2]);
+  gather_border(k, tile, place, previous.motion, own.border);
+  each_index(8, [&](int i) {
+    own.inferred.lists[i / 4][i % 4] = infer_quadrant(picture, own.border, inputs.still, i / 4, i % 4);
+  });
+  if (warp == kProposalWarp) {
+    offer_proposals(k, place, inputs.proposal, intra_depth(k, tile, place, previous, inputs.proposal), own,
+                    offer);
+  } else {
+    offer_predicted(picture, place, inputs, warp, own, offer);
+  }
+}
+
+DEVICE void commit_motion(const CommitMotion& k, Scratch& scratch, int) {
+  const Geometry& geometry = k.picture.geometry;
+  each_warp<kWarps>([&](int warp) {
+    if (warp == 0) once([&] { scratch.ticket = static_cast<int>(atomic_add(k.tickets, 1U)); });
+  });
+  // Every tile's first row comes before any second row.
+  const int tiles = k.tiles_across() * k.tiles_down();
+  const int left = scratch.ticket % tiles % k.tiles_across() * k.tile_columns;
+  const int top = scratch.ticket % tiles / k.tiles_across() * k.tile_rows;
+  const TileRow tile{top + scratch.ticket / tiles, left, lesser(left + k.tile_columns, geometry.columns),
+                     top};
+  if (tile.row >= geometry.rows) return;
+
+  const int warps = lesser(kWarps, kFirstNeighbourWarp + k.picture.effort.neighbour_options);
+  first_warp([&] { fetch_inputs(k, tile.left, tile.row, scratch.inputs[tile.left % 2]); });
+  int winner = 0;
+  for (int column = tile.left; column < tile.right; ++column) {
+    const Offer* offers = scratch.offers[column % 2];
+    const Offer& previous = scratch.offers[1 - column % 2][winner];
+    each_warp<kWarps>([&](int warp) {
+      if (warp < warps) make_offer(k, tile, column, previous, warp, scratch);
+    });
+    winner = 0;
+    for (int warp = 1; warp < warps; ++warp) winner = offers[warp].cost < offers[winner].cost ? warp : winner;
+    const int macroblock = tile.row * geometry.columns + column;
+    first_warp([&] {
+      each_index(8, [&](int i) {
+        publish(&k.after[macroblock].lists[i / 4][i % 4].word,
+                offers[winner].motion.lists[i / 4][i % 4].word);
+        if (i == 0) publish(&k.verdicts[macroblock].word, offers[winner].verdict.word);
+      });
+    });
+  }
+}
+
+}  // namespace
+
+TEAM_KERNEL(CommitMotion, Scratch, kWarps, commit_motion)
+
+}  // namespace cudah264

@@ -1,0 +1,135 @@
+#include "cuda/kernels/lookahead/group.h"
+#include "cuda/warp/kernel.h"
+
+namespace cudah264 {
+namespace {
+
+DEVICE Block4 predict(const Plane& reference, const GroupPlace& place, QuarterPel vector) {
+  const SkewedRows rows(reference.at(clip3(-8, reference.width, place.x + (vector.x >> 2)),
+                                     clip3(-8, reference.height, place.y + (vector.y >> 2))),
+                        reference.stride);
+  Block4 block;
+  UNROLL for (int y = 0; y < 4; ++y) {
+    block.rows[y] = bilinear4(rows.five(y), rows.five(y + 1), 2 * (vector.x & 3), 2 * (vector.y & 3));
+  }
+  return block;
+}
+
+struct Estimator {
+  const EstimateCosts& k;
+  const EstimateCosts::Case& job;
+  Lanes<GroupPlace> places;
+  Lanes<Block4> source;
+
+  [[nodiscard]] DEVICE bool weighted() const { return job.weight_scale != 64 || job.weight_offset != 0; }
+
+  [[nodiscard]] DEVICE Block4 prediction(int lane, int list, QuarterPel vector, bool weigh) const {
+    Block4 block = predict(k.geometry.pyramid(job.references[list], 1), places[lane], vector);
+    if (weigh) {
+      UNROLL for (uint32_t& row : block.rows) row = weigh4(row, job.weight_scale, job.weight_offset);
+    }
+    return block;
+  }
+
+  template <class F>
+  [[nodiscard]] DEVICE Lanes<int> cost_of(F prediction_of) const {
+    return group_sum<4>(per_lane(
+        [&](int lane) { return satd_4x4(source[lane], prediction_of(lane)) + kLeastBlockCost / 4; }));
+  }
+
+  // Takes the pyramid's vectors to quarter samples, one axis at a time, and gives their costs.
+  DEVICE Lanes<int> refine(int list, Lanes<QuarterPel>& vectors) const {
+    vectors = per_lane([&](int lane) {
+      const WholePel whole = job.fields[list][places[lane].macroblock];
+      return quarter_pel(4 * whole.x, 4 * whole.y);
+    });
+    auto best = per_lane([](int) { return kUnaffordable; });
+    NO_UNROLL for (int trial = -1; trial < 8; ++trial) {
+      if (ballot([&](int lane) { return best[lane] > 2 * kLeastBlockCost; }) == 0) break;
+      const int step = trial < 0 ? 0 : trial < 4 ? 2 : 1;
+      const auto moved = per_lane([&](int lane) {
+        return quarter_pel(vectors[lane].x + step * ring_x(trial & 3),
+                           vectors[lane].y + step * ring_y(trial & 3));
+      });
+      const auto cost = cost_of([&](int lane) { return prediction(lane, list, moved[lane], weighted()); });
+      each_lane([&](int lane) {
+        if (cost[lane] >= best[lane]) return;
+        best[lane] = cost[lane];
+        vectors[lane] = moved[lane];
+      });
+    }
+    return best;
+  }
+
+  // What it costs to send vectors, judged by how they differ from the macroblock before.
+  [[nodiscard]] DEVICE Lanes<int> vector_cost(const Lanes<QuarterPel>& vectors) const {
+    const auto words = per_lane([&](int lane) { return Motion::of(0, vectors[lane]).word; });
+    const auto others = shuffle(words, [](int lane) { return lane < 4 ? lane + 4 : lane - 4; });
+    return per_lane([&](int lane) {
+      const Motion other{others[lane]};
+      return 2 * (vector_bits((vectors[lane].x - other.x()) / 2, (vectors[lane].y - other.y()) / 2) - 2);
+    });
+  }
+};
+
+DEVICE void estimate_costs(const EstimateCosts& k, NoScratch&, int item) {
+  const int index = item / groups_of(k.geometry);
+  const EstimateCosts::Case& job = k.cases[index];
+  const Plane half = k.geometry.pyramid(job.source, 1);
+  const auto places = group_places(k.geometry, item % groups_of(k.geometry));
+  const Estimator estimator{k, job, places, per_lane([&](int lane) {
+                              return load_block4(half.at(places[lane].x, places[lane].y), half.stride);
+                            })};
+
+  const auto intra =
+      per_lane([&](int lane) { return int{job.measures[places[lane].macroblock].intra_cost}; });
+  Lanes<int> best = intra;
+  auto lists = per_lane([](int) { return 0; });
+  const auto consider = [&](int used, const Lanes<int>& cost, const Lanes<int>& side_cost) {
+    each_lane([&](int lane) {
+      if (cost[lane] + side_cost[lane] >= best[lane]) return;
+      best[lane] = cost[lane] + side_cost[lane];
+      lists[lane] = used;
+    });
+  };
+
+  Lanes<QuarterPel> past;
+  const auto past_cost = estimator.refine(0, past);
+  const auto past_side = estimator.vector_cost(past);
+  consider(1, past_cost, past_side);
+  Lanes<QuarterPel> future = past;
+  if (job.references[1] != nullptr) {
+    const auto future_cost = estimator.refine(1, future);
+    const auto future_side = estimator.vector_cost(future);
+    consider(2, future_cost, future_side);
+    const auto both = estimator.cost_of([&](int lane) {
+      Block4 block = estimator.prediction(lane, 0, past[lane], false);
+      const Block4 other = estimator.prediction(lane, 1, future[lane], false);
+      UNROLL for (int y = 0; y < 4; ++y) block.rows[y] =
+          blend4(block.rows[y], other.rows[y], job.second_weight);
+      return block;
+    });
+    consider(3, both, per_lane([&](int lane) { return past_side[lane] + future_side[lane]; }));
+  }
+
+  Tally<EstimateTotals>& tally = k.tallies[index];
+  add_to_total(&tally.totals.cost, places, best);
+  if (estimator.weighted()) {
+    const auto plain =
+        estimator.cost_of([&](int lane) { return estimator.prediction(lane, 0, past[lane], false); });
+    add_to_total(&tally.totals.unweighted_cost, places,
+                 per_lane([&](int lane) { return lesser(intra[lane], plain[lane] + past_side[lane]); }));
+  }
+  finish_group(k.geometry, tally, k.totals[index]);
+  each_lane([&](int lane) {
+    if (!places[lane].leads) return;
+    job.links[places[lane].macroblock] = {
+        {past[lane], future[lane]}, static_cast<uint16_t>(best[lane]), static_cast<uint16_t>(lists[lane])};
+  });
+}
+
+}  // namespace
+
+WARP_KERNEL(EstimateCosts, NoScratch, estimate_costs)
+
+}  // namespace cudah264

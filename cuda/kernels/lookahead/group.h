@@ -1,0 +1,49 @@
+// The lane layout of the lookahead's cost kernels: four lanes a macroblock, one for each quadrant, which at
+// half size is a 4x4 block.
+#pragma once
+
+#include "cuda/kernels/lookahead/lookahead.h"
+#include "cuda/kernels/primitives/blocks.h"
+#include "cuda/warp/atomics.h"
+
+namespace cudah264 {
+
+// Stands for a macroblock's header, so that no cost is zero.
+inline constexpr int kLeastBlockCost = 8;
+
+struct GroupPlace {
+  int macroblock;
+  int x;  // Of the quadrant, at half size.
+  int y;
+  bool leads;  // The one lane that speaks for a macroblock. Lanes past the last one repeat it, and do not
+               // lead.
+};
+
+DEVICE Lanes<GroupPlace> group_places(const Geometry& geometry, int group) {
+  return per_lane([&](int lane) {
+    const int wanted = group * kMacroblocksPerGroup + lane / 4;
+    const int macroblock = lesser(wanted, geometry.macroblocks() - 1);
+    return GroupPlace{macroblock, 8 * (macroblock % geometry.columns) + 4 * (lane & 1),
+                      8 * (macroblock / geometry.columns) + 2 * (lane & 2),
+                      wanted == macroblock && lane % 4 == 0};
+  });
+}
+
+// Adds up the macroblocks' values, which all four of their lanes hold.
+DEVICE void add_to_total(unsigned long long* total, const Lanes<GroupPlace>& places,
+                         const Lanes<int>& values) {
+  const int amount = sum(per_lane([&](int lane) { return places[lane].leads ? values[lane] : 0; }));
+  once([&] { atomic_add(total, static_cast<unsigned long long>(amount)); });
+}
+
+// After the group's last add_to_total().
+template <class Totals>
+DEVICE void finish_group(const Geometry& geometry, Tally<Totals>& tally, Totals& totals) {
+  once([&] {
+    if (static_cast<int>(count_off(&tally.finished_groups)) + 1 < groups_of(geometry)) return;
+    totals = tally.totals;
+    tally = {};
+  });
+}
+
+}  // namespace cudah264

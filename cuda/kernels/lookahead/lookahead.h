@@ -1,0 +1,142 @@
+// The stages that work on source pictures alone, mostly at half size, ahead of coding.
+#pragma once
+
+#include "common/h264/macroblock.h"
+#include "cuda/kernels/primitives/geometry.h"
+#include "cuda/warp/kernel_entry.h"
+
+namespace cudah264 {
+
+// Fills a source's luma margin and its pyramid. An item is a row of one level.
+struct BuildPyramid {
+  static constexpr const char* kName = "pyramid";
+  Geometry geometry;
+  uint8_t* source;
+
+  [[nodiscard]] PORTABLE int rows_at(int level) const { return (16 * geometry.rows >> level) + 2 * kMargin; }
+  [[nodiscard]] int items() const { return rows_at(0) + rows_at(1) + rows_at(2) + rows_at(3); }
+};
+
+// The kernels that give a lane to each macroblock take a run of them an item.
+PORTABLE int runs_of(const Geometry& geometry) { return divide_up(geometry.macroblocks(), kLanes); }
+
+// The kernels that give four lanes to each macroblock take this many an item.
+inline constexpr int kMacroblocksPerGroup = 8;
+PORTABLE int groups_of(const Geometry& geometry) {
+  return divide_up(geometry.macroblocks(), kMacroblocksPerGroup);
+}
+
+// Where a picture's groups add up their totals. It is zero between launches: the last group to finish hands
+// the totals to the host and resets it, which saves a clear and a copy.
+template <class Totals>
+struct Tally {
+  Totals totals;
+  uint32_t finished_groups;
+};
+
+struct BlockMeasure {
+  uint16_t intra_cost;
+  int16_t log_energy;  // 256 log2 of the samples' squared deviations.
+};
+
+struct SourceTotals {
+  unsigned long long sums[3];
+  unsigned long long squares[3];
+  unsigned long long intra_cost;
+};
+
+// Each macroblock's detail, and the picture's totals. An item is a group.
+struct MeasureSource {
+  static constexpr const char* kName = "measure";
+  Geometry geometry;
+  uint8_t* source;
+  BlockMeasure* measures;
+  Tally<SourceTotals>* tally;
+  SourceTotals* totals;
+};
+
+struct WholePel {
+  int16_t x;
+  int16_t y;
+};
+
+// How a macroblock is best predicted at half size. Vectors are in quarters of those samples.
+struct BlockLink {
+  h264::QuarterPel vectors[2];
+  uint16_t cost;
+  uint16_t lists;  // A bit for each list used; none for intra.
+};
+
+inline constexpr int kMaxBatch = 32;
+
+// Matches the 8x8 blocks of one pyramid level, for several pairs of pictures. An item is a block of a pair.
+struct SearchPyramid {
+  static constexpr const char* kName = "search-pyramid";
+  struct Pair {
+    uint8_t* source;
+    uint8_t* reference;
+    WholePel* field;           // Level 1 first; geometry.macroblocks() entries are set aside for each level.
+    const WholePel* tendency;  // An earlier picture's level 1, or null.
+    int tendency_scale;        // In 256ths.
+    int16_t weight_scale;
+    int16_t weight_offset;
+  };
+  Geometry geometry;
+  int level;
+  int range;  // In full-size pixels.
+  Pair pairs[kMaxBatch];
+
+  [[nodiscard]] PORTABLE int columns_at(int at) const { return ((geometry.columns - 1) >> (at - 1)) + 1; }
+  [[nodiscard]] PORTABLE int rows_at(int at) const { return ((geometry.rows - 1) >> (at - 1)) + 1; }
+  [[nodiscard]] PORTABLE int blocks() const { return columns_at(level) * rows_at(level); }
+};
+
+// The top level, where a sample stands for a region of the window, and every region short of its right and
+// bottom ends is tried.
+struct SearchWindow : SearchPyramid {
+  static constexpr const char* kName = "search-window";
+};
+
+struct EstimateTotals {
+  unsigned long long cost;
+  unsigned long long unweighted_cost;
+};
+
+// Prices several pictures, each from one or two references. An item is a group of one picture.
+struct EstimateCosts {
+  static constexpr const char* kName = "estimate";
+  struct Case {
+    uint8_t* source;
+    const BlockMeasure* measures;
+    uint8_t* references[2];  // The second may be null.
+    const WholePel* fields[2];
+    BlockLink* links;
+    int16_t weight_scale;
+    int16_t weight_offset;
+    int second_weight;  // Of 64, in a bi-prediction.
+  };
+  Geometry geometry;
+  Tally<EstimateTotals>* tallies;  // One of each for each case.
+  EstimateTotals* totals;
+  Case cases[kMaxBatch];
+};
+
+// Importance counts how much later pictures lean on a macroblock, where its own worth is this.
+inline constexpr int kOwnImportance = 256;
+
+// Passes pictures' importance on to their references. An item is a run of one picture.
+struct PropagateImportance {
+  static constexpr const char* kName = "propagate";
+  struct Step {
+    const BlockMeasure* measures;
+    const BlockLink* links;
+    const uint32_t* importance;  // Or null for none.
+    uint32_t* references[2];     // Null for one that takes none.
+    int second_weight;
+  };
+  Geometry geometry;
+  int noise_cost;  // A difference this small is not coded, so all of the reference's error carries over.
+  Step steps[kMaxBatch];
+};
+
+}  // namespace cudah264

@@ -1,0 +1,52 @@
+#include "cuda/kernels/lookahead/lookahead.h"
+#include "cuda/kernels/primitives/blocks.h"
+#include "cuda/warp/atomics.h"
+#include "cuda/warp/kernel.h"
+
+namespace cudah264 {
+namespace {
+
+constexpr uint32_t kMaxImportance = 1 << 18;  // Keeps the products below within a word.
+
+// Shares an amount among the four macroblocks that a block overlaps. A macroblock is 32 vector units wide.
+DEVICE void spread(const Geometry& geometry, uint32_t* importance, int macroblock, QuarterPel vector,
+                   uint32_t amount) {
+  const int x = 32 * (macroblock % geometry.columns) + vector.x;
+  const int y = 32 * (macroblock / geometry.columns) + vector.y;
+  UNROLL for (int corner = 0; corner < 4; ++corner) {
+    const int column = (x >> 5) + corner % 2;
+    const int row = (y >> 5) + corner / 2;
+    const int area = (corner % 2 != 0 ? x & 31 : 32 - (x & 31)) * (corner / 2 != 0 ? y & 31 : 32 - (y & 31));
+    if (area == 0 || column < 0 || column >= geometry.columns || row < 0 || row >= geometry.rows) continue;
+    atomic_add(&importance[row * geometry.columns + column], (amount * area + 512) >> 10);
+  }
+}
+
+DEVICE void propagate_importance(const PropagateImportance& k, NoScratch&, int item) {
+  const int items_per_step = divide_up(k.geometry.macroblocks(), kLanes);
+  const PropagateImportance::Step& step = k.steps[item / items_per_step];
+  each_lane([&](int lane) {
+    const int macroblock = item % items_per_step * kLanes + lane;
+    if (macroblock >= k.geometry.macroblocks()) return;
+    const BlockLink link = step.links[macroblock];
+    // The share of a block's information that comes from its references, in 256ths.
+    const int intra = step.measures[macroblock].intra_cost;
+    const int inherited = 256 - 256 * link.cost / (intra + k.noise_cost);
+    const uint32_t amount =
+        ((step.importance != nullptr ? lesser(step.importance[macroblock], kMaxImportance) : 0) +
+         kOwnImportance) *
+            inherited >>
+        8;
+    UNROLL for (int list = 0; list < 2; ++list) {
+      if ((link.lists >> list & 1) == 0 || step.references[list] == nullptr) continue;
+      const int share = link.lists != 3 ? 64 : list == 1 ? step.second_weight : 64 - step.second_weight;
+      spread(k.geometry, step.references[list], macroblock, link.vectors[list], amount * share >> 6);
+    }
+  });
+}
+
+}  // namespace
+
+WARP_KERNEL(PropagateImportance, NoScratch, propagate_importance)
+
+}  // namespace cudah264

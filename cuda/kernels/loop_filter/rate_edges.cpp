@@ -1,0 +1,96 @@
+// Lane 16d + 4e + i rates the piece of edge e in direction d that borders 4x4 block i along it.
+#include "common/h264/tables/transform.h"
+#include "cuda/kernels/coding.h"
+#include "cuda/kernels/primitives/blocks.h"
+#include "cuda/warp/kernel.h"
+
+namespace cudah264 {
+namespace {
+
+// The last value that is not zero among value_at(first) to value_at(end - 1), or zero.
+template <class F>
+DEVICE int last_nonzero(int first, int end, F value_at) {
+  for (; end > first; end -= kLanes) {
+    const auto values =
+        per_lane([&](int lane) { return end - 1 - lane >= first ? value_at(end - 1 - lane) : 0; });
+    const uint32_t found = ballot([&](int lane) { return values[lane] != 0; });
+    if (found != 0) return from_lane(values, lowest_bit(found));
+  }
+  return 0;
+}
+
+// 7.4.5: a macroblock that sends no QP has that of the last one in its slice that did.
+DEVICE int effective_qp(const RateEdges& k, int column, int row) {
+  const Geometry& geometry = k.geometry;
+  const h264::Macroblock* records = k.coded.records + row * geometry.columns;
+  if (records[column].type == h264::MbType::Pcm) return 0;
+  const int last_in_row = static_cast<int>(k.coded.last_qps[row]);
+  int found = last_in_row;
+  if (last_in_row >> 8 > column + 1) {
+    found = last_nonzero(0, column + 1, [&](int x) {
+      return h264::sends_qp(records[x].type, records[x].coded_block_pattern) ? 256 | records[x].qp : 0;
+    });
+  }
+  if (found == 0) {
+    const int first_row =
+        h264::first_row_of_slice(h264::slice_of_row(row, k.slices, geometry.rows), k.slices, geometry.rows);
+    found = last_nonzero(first_row, row, [&](int y) { return static_cast<int>(k.coded.last_qps[y]); });
+  }
+  return found != 0 ? found & 255 : k.coded.totals->slice_qp(geometry.macroblocks());
+}
+
+DEVICE bool has_levels(const h264::Macroblock& record, int block) {
+  const uint32_t luma = record.coded_slots >> h264::kLumaSlot;
+  return (record.transform_8x8 ? luma >> (block & ~3) & 15 : luma >> block & 1) != 0;
+}
+
+// No picture stands twice in the lists, so indices compare as pictures do.
+DEVICE bool moves_apart(Motion a, Motion b) {
+  return a.ref() != b.ref() || magnitude(a.x() - b.x()) >= 4 || magnitude(a.y() - b.y()) >= 4;
+}
+
+DEVICE int edge_strength(const RateEdges& k, int column, int row, int lane) {
+  const bool horizontal = lane >= 16;
+  const int edge = lane / 4 % 4;
+  if (edge == 0 && (horizontal ? row : column) == 0) return 0;
+  const int q_index = row * k.geometry.columns + column;
+  const int p_index = q_index - (edge > 0 ? 0 : horizontal ? k.geometry.columns : 1);
+  const h264::Macroblock& q = k.coded.records[q_index];
+  const h264::Macroblock& p = k.coded.records[p_index];
+  if (edge % 2 != 0 && q.transform_8x8) return 0;
+  if (h264::is_intra(p.type) || h264::is_intra(q.type)) return edge == 0 ? 4 : 3;
+  const auto block_at = [&](int across) {
+    return horizontal ? h264::block_index(lane % 4, across) : h264::block_index(across, lane % 4);
+  };
+  const int p_block = block_at((edge + 3) % 4);
+  const int q_block = block_at(edge);
+  if (has_levels(p, p_block) || has_levels(q, q_block)) return 2;
+  const auto apart = [&](int list) {
+    return moves_apart(k.coded.motion[p_index].lists[list][p_block / 4],
+                       k.coded.motion[q_index].lists[list][q_block / 4]);
+  };
+  return apart(0) || apart(1) ? 1 : 0;
+}
+
+DEVICE void rate_edges(const RateEdges& k, NoScratch&, int macroblock) {
+  const int column = macroblock % k.geometry.columns;
+  const int row = macroblock / k.geometry.columns;
+  const int qp = effective_qp(k, column, row);
+  const uint32_t still =
+      ballot([&](int lane) { return lane < 4 && h264::is_still(k.coded.motion[macroblock], lane); });
+  EdgeStrengths& edges = k.edges[macroblock];
+  each_lane([&](int lane) {
+    edges.strengths[lane / 16][lane / 4 % 4][lane % 4] =
+        static_cast<uint8_t>(edge_strength(k, column, row, lane));
+    if (lane != 0) return;
+    edges.qps[0] = static_cast<uint16_t>(qp);
+    edges.qps[1] = static_cast<uint16_t>(h264::chroma_qp(qp, k.chroma_qp_offset));
+    k.still[macroblock] = static_cast<uint8_t>(still);
+  });
+}
+
+}  // namespace
+
+WARP_KERNEL(RateEdges, NoScratch, rate_edges)
+
+}  // namespace cudah264

@@ -1,0 +1,65 @@
+// The macroblock that a warp is working on, and its neighbours.
+#pragma once
+
+#include "cuda/kernels/coding.h"
+#include "cuda/kernels/primitives/blocks.h"
+
+namespace cudah264 {
+
+struct Place {
+  int column;
+  int row;
+  int index;
+  MacroblockQp qp;
+
+  DEVICE Place(const PictureSetup& picture, int column, int row, MacroblockQp qp)
+      : column(column), row(row), index(row * picture.geometry.columns + column), qp(qp) {}
+  DEVICE Place(const PictureSetup& picture, int column, int row)
+      : Place(picture, column, row, picture.qps[row * picture.geometry.columns + column]) {}
+  DEVICE Place(const PictureSetup& picture, int macroblock)
+      : Place(picture, macroblock % picture.geometry.columns, macroblock / picture.geometry.columns) {}
+
+  // Sixteenths of a bit as distortion, and whole bits as SAD.
+  [[nodiscard]] DEVICE int cost_of(int sixteenths) const { return sixteenths * (qp.bit_cost >> 2) >> 2; }
+  [[nodiscard]] DEVICE int sad_of(int bits) const { return bits * qp.sad_per_bit >> 4; }
+};
+
+DEVICE bool within_reach(const PictureSetup& picture, int row, int x, int y) {
+  return magnitude(x) <= picture.max_vector_x && y >= -picture.max_vector_y &&
+         y <= picture.max_vector_down(row);
+}
+
+// The median of what vector_at(macroblock) gives to the left, above, and above right: a guess at the
+// predictor before the neighbours have chosen.
+template <class F>
+DEVICE QuarterPel guess_predictor(const Geometry& geometry, const Place& place, F vector_at) {
+  const int above = place.row > 0 ? place.index - geometry.columns : place.index;
+  const QuarterPel a = vector_at(place.column > 0 ? place.index - 1 : above);
+  const QuarterPel b = vector_at(above);
+  const QuarterPel c = vector_at(place.column + 1 < geometry.columns ? above + 1 : above);
+  return quarter_pel(h264::median(a.x, b.x, c.x), h264::median(a.y, b.y, c.y));
+}
+
+// The macroblock that a border cell lies in, or -1 where that is not available.
+DEVICE int border_macroblock(const PictureSetup& picture, int column, int row, int cell) {
+  const h264::BorderCell at = h264::border_cell(cell);
+  const int x = column + at.dx;
+  if (x < 0 || x >= picture.geometry.columns || (at.dy < 0 && !picture.has_row_above(row))) return -1;
+  return (row + at.dy) * picture.geometry.columns + x;
+}
+
+DEVICE Motion infer_quadrant(const PictureSetup& picture, const h264::Border& border, int still, int list,
+                             int quadrant) {
+  return h264::infer_motion(picture.type, list, border, (still >> quadrant & 1) != 0);
+}
+
+DEVICE int colocated_still(const PictureSetup& picture, int macroblock) {
+  return picture.type == h264::SliceType::B ? picture.colocated_still[macroblock] : 0;
+}
+
+// The length of te(v) for a reference index.
+DEVICE int ref_bits(const PictureSetup& picture, int list, int ref) {
+  return picture.list_lengths[list] == 1 ? 0 : 2 * highest_bit(ref + 1) + 1;
+}
+
+}  // namespace cudah264

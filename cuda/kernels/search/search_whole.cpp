@@ -1,0 +1,146 @@
+// Lane 4c + q matches quadrant q of candidate c. The larger partitions have no search of their own: where the
+// quadrants share a vector, their sums stand for them.
+#include "cuda/kernels/primitives/place.h"
+#include "cuda/warp/kernel.h"
+
+namespace cudah264 {
+namespace {
+
+constexpr int kMaxIterations = 8;
+constexpr int kQuadrantIterations = 1;
+
+struct Best {
+  int cost;
+  uint32_t motion;
+};
+
+class Search {
+ public:
+  DEVICE Search(const PictureSetup& picture, const Place& place, const Reference& from, QuarterPel predictor)
+      : picture_(picture),
+        place_(place),
+        reference_(picture.geometry.luma(from.source)),
+        predictor_(predictor) {
+    each_lane([&](int lane) {
+      source_[lane] = load_block8(picture.geometry.luma(picture.source), x_of(lane), y_of(lane));
+      unweigh(source_[lane], from.weights.scale[0], from.weights.offset[0]);
+      UNROLL for (Lanes<Best>& best : best_) best[lane] = {kUnaffordable, 0};
+    });
+  }
+
+  // Tries vector_of(lane), in pixels. With `merge`, a candidate's four lanes agree on it.
+  template <class F>
+  DEVICE void attempt(bool merge, F vector_of) {
+    Lanes<uint32_t> motions;
+    const auto sads = per_lane([&](int lane) {
+      const QuarterPel wanted = vector_of(lane);
+      const int x = clip3(-picture_.max_vector_x / 4, picture_.max_vector_x / 4, wanted.x);
+      const int y = clip3(-picture_.max_vector_y / 4, picture_.max_vector_down(place_.row) >> 2, wanted.y);
+      motions[lane] = Motion::of(0, 4 * x, 4 * y).word;
+      return sad_8x8(source_[lane], reference_, x_of(lane) + x, y_of(lane) + y);
+    });
+    const auto beside = shuffle_xor(sads, 1);
+    const auto below = shuffle_xor(sads, 2);
+    const auto opposite = shuffle_xor(sads, 3);
+    each_lane([&](int lane) {
+      const int own = sads[lane] + vector_cost(motions[lane]);
+      const int costs[h264::kShapes] = {own + beside[lane] + below[lane] + opposite[lane], own + beside[lane],
+                                        own + below[lane], own};
+      UNROLL for (int shape = 0; shape < h264::kShapes; ++shape) {
+        Best& best = best_[shape][lane];
+        if ((merge || shape == h264::kShape8x8) && costs[shape] < best.cost)
+          best = {costs[shape], motions[lane]};
+      }
+    });
+  }
+
+  // In each lane, the best of all candidates for the partition that holds its quadrant.
+  [[nodiscard]] DEVICE Lanes<Best> winners(int shape) const {
+    auto keys = per_lane([&](int lane) { return best_[shape][lane].cost * kLanes + lane; });
+    UNROLL for (int mask = 4; mask < kLanes; mask *= 2) {
+      const auto others = shuffle_xor(keys, mask);
+      keys = per_lane([&](int lane) { return lesser(keys[lane], others[lane]); });
+    }
+    const auto motions = shuffle(per_lane([&](int lane) { return best_[shape][lane].motion; }),
+                                 [&](int lane) { return keys[lane] % kLanes; });
+    return per_lane([&](int lane) { return Best{keys[lane] / kLanes, motions[lane]}; });
+  }
+
+  // Steps around a shape's best vectors until they stop improving.
+  DEVICE void descend(int shape, int step, int iterations) {
+    auto centres = winners(shape);
+    for (int i = 0; i < iterations; ++i) {
+      attempt(shape == 0, [&](int lane) {
+        const Motion centre{centres[lane].motion};
+        return quarter_pel(centre.x() / 4 + step * ring_x(lane / 4),
+                           centre.y() / 4 + step * ring_y(lane / 4));
+      });
+      if (i + 1 == iterations ||
+          ballot([&](int lane) { return best_[shape][lane].cost < centres[lane].cost; }) == 0)
+        break;
+      centres = winners(shape);
+    }
+  }
+
+  [[nodiscard]] DEVICE int vector_cost(uint32_t word) const {
+    const Motion motion{word};
+    return place_.sad_of(vector_bits(motion.x() - predictor_.x, motion.y() - predictor_.y));
+  }
+
+ private:
+  [[nodiscard]] DEVICE int x_of(int lane) const { return 16 * place_.column + 8 * (lane & 1); }
+  [[nodiscard]] DEVICE int y_of(int lane) const { return 16 * place_.row + 4 * (lane & 2); }
+
+  const PictureSetup& picture_;
+  const Place& place_;
+  Plane reference_;
+  QuarterPel predictor_;
+  Lanes<Block8> source_;
+  Lanes<Best> best_[h264::kShapes];
+};
+
+DEVICE void search_whole(const SearchWhole& k, NoScratch&, int item) {
+  const PictureSetup& picture = k.picture;
+  const Geometry& geometry = picture.geometry;
+  const int index = item / geometry.macroblocks();
+  const Place place(picture, item % geometry.macroblocks());
+  const SearchWhole::Seeds& seeds = k.seeds[index];
+  const auto seed_at = [&](int macroblock) {  // In pixels.
+    if (seeds.links == nullptr) return quarter_pel(0, 0);
+    const QuarterPel vector = seeds.links[macroblock].vectors[seeds.list];
+    return quarter_pel(clip3(-1023, 1023, (vector.x * seeds.scale + 256) >> 9),
+                       clip3(-511, 511, (vector.y * seeds.scale + 256) >> 9));
+  };
+  const QuarterPel expected = guess_predictor(geometry, place, seed_at);
+
+  Search search(picture, place, picture.references[picture.list_of(index)][picture.ref_of(index)],
+                quarter_pel(4 * expected.x, 4 * expected.y));
+  // The seeds of four neighbours, two corners and the macroblock itself, and zero.
+  search.attempt(true, [&](int lane) {
+    const int candidate = lane / 4;
+    if (candidate == 6) return quarter_pel(0, 0);
+    const int near = candidate == 4 ? 8 : candidate;
+    return seed_at(clip3(0, geometry.rows - 1, place.row + ring_y(near)) * geometry.columns +
+                   clip3(0, geometry.columns - 1, place.column + ring_x(near)));
+  });
+  for (int step = k.first_step; step > 0; step /= 2) search.descend(0, step, kMaxIterations);
+  if (picture.effort.split_shapes > 0) search.descend(h264::kShape8x8, 1, kQuadrantIterations);
+
+  UNROLL for (int shape = 0; shape < h264::kShapes; ++shape) {
+    const auto winners = search.winners(shape);
+    each_lane([&](int lane) {
+      if (lane >= 4 || !h264::starts_partition(shape, lane)) return;
+      const int partition = h264::partition_of(shape, lane);
+      const Motion motion{winners[lane].motion};
+      k.matches[item].vectors[partition] = quarter_pel(motion.x(), motion.y());
+      k.matches[item].sads[partition] =
+          static_cast<uint16_t>(winners[lane].cost - search.vector_cost(motion.word));
+    });
+  }
+}
+
+}  // namespace
+
+WARP_KERNEL(SearchWhole, NoScratch, search_whole)
+
+}  // namespace cudah264

@@ -1,0 +1,85 @@
+// Quarter-pixel search by SATD. Each half of the warp tries one candidate, a lane to each 4x4 block, and each
+// partition of a shape follows its own vector.
+#pragma once
+
+#include "common/h264/tables/transform.h"
+#include "cuda/kernels/code/inter_prediction.h"
+
+namespace cudah264 {
+
+DEVICE int quadrant_of(int lane) { return (lane >> 2) & 3; }
+
+// A partition's vector and cost, in all its lanes.
+struct Trial {
+  Motion motion;
+  int cost;
+};
+
+class SubpelSearch {
+ public:
+  DEVICE SubpelSearch(const PictureSetup& picture, const Place& place) : picture_(picture), place_(place) {
+    const Plane luma = picture.geometry.luma(picture.source);
+    source_ = per_lane([&](int lane) { return load_block4(luma.at(x_of(lane), y_of(lane)), luma.stride); });
+  }
+
+  [[nodiscard]] DEVICE Block4 predict(int lane, int list, Motion motion) const {
+    return predict_block(picture_.geometry, picture_.references[list][motion.ref()], x_of(lane), y_of(lane),
+                         motion);
+  }
+
+  // The SATD of each lane's partition.
+  template <class F>
+  [[nodiscard]] DEVICE Lanes<int> satd(int shape, F prediction_of) const {
+    auto sums =
+        group_sum<4>(per_lane([&](int lane) { return satd_4x4(source_[lane], prediction_of(lane)); }));
+    UNROLL for (int axis = 0; axis < 2; ++axis) {
+      if ((shape & (2 >> axis)) != 0) continue;
+      const auto others = shuffle_xor(sums, 4 << axis);
+      sums = per_lane([&](int lane) { return sums[lane] + others[lane]; });
+    }
+    return sums;
+  }
+
+  // Starts from the better of the two halves' `starts`, which are within reach. Rounds from `first_round`
+  // try a pair of opposite steps each: across and down by a half, then by a quarter, then the diagonals.
+  // prediction_of(lane, motion) gives a block, and side_cost(lane, motion) what else the motion costs.
+  template <class Predict, class SideCost>
+  [[nodiscard]] DEVICE Lanes<Trial> refine(int shape, const Lanes<Motion>& starts, int first_round,
+                                           int rounds, Predict prediction_of, SideCost side_cost) const {
+    auto best = per_lane([&](int lane) { return Trial{starts[lane], kUnaffordable}; });
+    NO_UNROLL for (int i = -1; i < rounds; ++i) {
+      const int round = first_round + i;
+      const int kind = round < 2 ? round : (round - 2) % 4;
+      const int step = i < 0 ? 0 : round < 2 ? 2 : 1;
+      const int dx = kind == 1 ? 0 : step;
+      const int dy = kind == 0 ? 0 : kind == 3 ? -step : step;
+      const auto words = per_lane([&](int lane) {
+        const Motion from = best[lane].motion;
+        const int x = from.x() + (lane < 16 ? dx : -dx);
+        const int y = from.y() + (lane < 16 ? dy : -dy);
+        return within_reach(picture_, place_.row, x, y) ? Motion::of(from.ref(), x, y).word : from.word;
+      });
+      const auto satds = satd(shape, [&](int lane) { return prediction_of(lane, Motion{words[lane]}); });
+      const auto keys = per_lane(
+          [&](int lane) { return 2 * (satds[lane] + side_cost(lane, Motion{words[lane]})) + lane / 16; });
+      const auto other_keys = shuffle_xor(keys, 16);
+      const auto other_words = shuffle_xor(words, 16);
+      each_lane([&](int lane) {
+        const int cost = lesser(keys[lane], other_keys[lane]) / 2;
+        if (cost < best[lane].cost)
+          best[lane] = {{keys[lane] < other_keys[lane] ? words[lane] : other_words[lane]}, cost};
+      });
+    }
+    return best;
+  }
+
+ private:
+  [[nodiscard]] DEVICE int x_of(int lane) const { return 16 * place_.column + h264::block_x(lane & 15); }
+  [[nodiscard]] DEVICE int y_of(int lane) const { return 16 * place_.row + h264::block_y(lane & 15); }
+
+  const PictureSetup& picture_;
+  const Place& place_;
+  Lanes<Block4> source_;
+};
+
+}  // namespace cudah264

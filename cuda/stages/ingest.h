@@ -1,0 +1,33 @@
+// Turns callers' images into the 4:2:0 pictures that are coded: upload, conversion, scaling and filters.
+#pragma once
+
+#include <memory>
+
+#include "common/h264/headers/syntax.h"
+#include "common/pipeline/image.h"
+#include "common/support/worker_pool.h"
+#include "cuda/device/device.h"
+#include "cuda/kernels/primitives/plane.h"
+
+namespace cudah264 {
+
+class Ingest {
+ public:
+  Ingest(Device& device, WorkerPool& workers, const h264::VideoFormat& format);
+  // The queue has finished its work by now.
+  ~Ingest();
+  Ingest(const Ingest&) = delete;
+  Ingest& operator=(const Ingest&) = delete;
+
+  // Queues the work that fills `target`, repeating the last column and row up to whole macroblocks ahead of
+  // the filters. Pageable pixels have been copied on return; the caller keeps others alive until `queue` has
+  // got this far. One thread calls this, with one queue. Images may differ in format, size and memory from
+  // call to call.
+  void run(const Image& image, const Filters& filters, const Picture& target, Queue& queue);
+
+ private:
+  class Stages;
+  std::unique_ptr<Stages> stages_;
+};
+
+}  // namespace cudah264

@@ -1,0 +1,38 @@
+// The order of the stages that code one picture.
+#pragma once
+
+#include "cuda/stages/workspace.h"
+
+namespace cudah264 {
+
+class PictureStages {
+ public:
+  // A picture with no reference buffers is not deblocked. `intra_order` is that of CodeIntra.
+  PictureStages(const Settings& settings, const PicturePlan& plan, const Workspace& workspace,
+                const uint32_t* intra_order, Queue& queue);
+
+  void run(const Results& results);
+
+ private:
+  void assign_qps();
+  void search();
+  void decide();
+  void code();
+  void filter();
+  void report(const Results& results);
+
+  const Settings& settings_;
+  const PicturePlan& plan_;
+  const StoredPicture& picture_;
+  const Workspace& workspace_;
+  const uint32_t* intra_order_;
+  Queue& queue_;
+  PictureSetup setup_;
+  int macroblocks_;
+};
+
+// Queues the copy of a coded picture to the host.
+void download(const Settings& settings, const Workspace& workspace, const StoredPicture& picture,
+              const Results& results, Queue& queue);
+
+}  // namespace cudah264

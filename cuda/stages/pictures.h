@@ -1,0 +1,80 @@
+// What the device holds for one picture.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <utility>
+
+#include "common/control/settings/settings.h"
+#include "common/h264/weights.h"
+#include "common/pipeline/backend.h"
+#include "cuda/device/buffers.h"
+#include "cuda/kernels/lookahead/lookahead.h"
+
+namespace cudah264 {
+
+struct SourceBuffers {
+  std::shared_ptr<uint8_t[]> memory;
+  uint8_t* samples = nullptr;
+  BlockMeasure* measures = nullptr;
+  uint32_t* importance = nullptr;
+  std::unique_ptr<Event> measured;
+  std::shared_ptr<void> image_owner;  // Until the upload is known to be over.
+};
+
+struct ReferenceBuffers {
+  std::shared_ptr<uint8_t[]> memory;
+  uint8_t* samples = nullptr;
+  uint8_t* still = nullptr;
+  std::unique_ptr<Event> ready;
+};
+
+using FieldBuffer = std::shared_ptr<WholePel[]>;
+using LinkBuffer = std::shared_ptr<BlockLink[]>;
+
+// How the latest picture before a batch of estimates moved from the one before it.
+struct Tendency {
+  std::shared_ptr<FieldBuffer> field;
+  std::shared_ptr<LinkBuffer> links;
+};
+
+class StoredPicture final : public DevicePicture {
+ public:
+  struct Estimate {
+    std::shared_ptr<LinkBuffer> links;
+    std::shared_ptr<LinkBuffer> earlier_links;  // The tendency at the time, or null.
+  };
+  // How far back and ahead a prediction reaches; 0 for nowhere.
+  using Reach = std::pair<int, int>;
+
+  using DevicePicture::DevicePicture;
+
+  // Positive for the past.
+  [[nodiscard]] int distance_from(const DevicePicture& other) const {
+    return static_cast<int>(display_index() - other.display_index());
+  }
+  [[nodiscard]] Reach reach(const DevicePicture* past, const DevicePicture* future) const {
+    return {past != nullptr ? distance_from(*past) : 0, future != nullptr ? -distance_from(*future) : 0};
+  }
+  // The future's share, of 64, in a bi-prediction.
+  [[nodiscard]] int second_weight(const Settings& settings, const DevicePicture& past,
+                                  const DevicePicture* future) const {
+    if (future == nullptr || !settings.stream.sequence.implicit_bipred) return 32;
+    return h264::implicit_weight(past.display_index(), display_index(), future->display_index());
+  }
+
+  std::shared_ptr<SourceBuffers> source;
+  bool measured = false;                               // The host has waited for that.
+  bool leant_on = false;                               // Its importance has been worked out.
+  std::map<int, std::shared_ptr<FieldBuffer>> fields;  // By distance.
+  std::map<Reach, Estimate> estimates;
+  std::shared_ptr<ReferenceBuffers> reference;
+};
+
+inline StoredPicture& stored(DevicePicture& picture) { return static_cast<StoredPicture&>(picture); }
+
+inline Geometry geometry_of(const Settings& settings) {
+  return Geometry::of(settings.options.format.width_in_mbs(), settings.options.format.height_in_mbs());
+}
+
+}  // namespace cudah264

@@ -1,0 +1,196 @@
+#include "cuda/stages/pixel_layout.h"
+
+#include <array>
+#include <cmath>
+#include <cstdlib>
+#include <string>
+
+#include "common/support/error.h"
+
+namespace cudah264 {
+namespace {
+
+// Level 6.2's longest side fits, and offsets within a plane stay within an int.
+constexpr int kMaxSide = (1 << 15) - 16;
+
+enum class Model { Yuv, Grey, Rgb };
+
+struct Place {
+  int plane;
+  int pixel_bytes;
+  int offset;  // Within the pixel.
+};
+
+struct Layout {
+  Model model;
+  std::array<Place, 3> places;  // Of Y, Cb and Cr, or of R, G and B.
+  int chroma_shift_x = 0;
+  int chroma_shift_y = 0;
+  int bits = 8;  // More than 8 are the high ones of a little-endian word.
+};
+
+Layout rgb_layout(int pixel_bytes, int red, int green, int blue) {
+  return {Model::Rgb, {{{0, pixel_bytes, red}, {0, pixel_bytes, green}, {0, pixel_bytes, blue}}}};
+}
+
+Layout layout_of(PixelFormat format) {
+  constexpr std::array<Place, 3> kPlanar{{{0, 1, 0}, {1, 1, 0}, {2, 1, 0}}};
+  constexpr std::array<Place, 3> kSemiplanarWords{{{0, 2, 0}, {1, 4, 0}, {1, 4, 2}}};
+  // clang-format off
+  switch (format) {
+    case PixelFormat::I420:    return {Model::Yuv, kPlanar, 1, 1};
+    case PixelFormat::Y42B:    return {Model::Yuv, kPlanar, 1, 0};
+    case PixelFormat::Y444:    return {Model::Yuv, kPlanar, 0, 0};
+    case PixelFormat::NV12:    return {Model::Yuv, {{{0, 1, 0}, {1, 2, 0}, {1, 2, 1}}}, 1, 1};
+    case PixelFormat::P010:    return {Model::Yuv, kSemiplanarWords, 1, 1, 10};
+    case PixelFormat::P016:    return {Model::Yuv, kSemiplanarWords, 1, 1, 16};
+    case PixelFormat::Y444_16: return {Model::Yuv, {{{0, 2, 0}, {1, 2, 0}, {2, 2, 0}}}, 0, 0, 16};
+    case PixelFormat::YUY2:    return {Model::Yuv, {{{0, 2, 0}, {0, 4, 1}, {0, 4, 3}}}, 1, 0};
+    case PixelFormat::UYVY:    return {Model::Yuv, {{{0, 2, 1}, {0, 4, 0}, {0, 4, 2}}}, 1, 0};
+    case PixelFormat::Gray8:   return {Model::Grey, {{{0, 1, 0}, {0, 1, 0}, {0, 1, 0}}}, 1, 1};
+    case PixelFormat::RGB:     return rgb_layout(3, 0, 1, 2);
+    case PixelFormat::BGR:     return rgb_layout(3, 2, 1, 0);
+    case PixelFormat::RGBx:    return rgb_layout(4, 0, 1, 2);
+    case PixelFormat::BGRx:    return rgb_layout(4, 2, 1, 0);
+    case PixelFormat::xRGB:    return rgb_layout(4, 1, 2, 3);
+    case PixelFormat::xBGR:    return rgb_layout(4, 3, 2, 1);
+  }
+  // clang-format on
+  throw Error(Error::Kind::Input, "the image has an unknown pixel format");
+}
+
+Extent component_size(const Image& image, const Layout& layout, int component) {
+  if (component == 0) return {image.width, image.height};
+  return {divide_up(image.width, 1 << layout.chroma_shift_x),
+          divide_up(image.height, 1 << layout.chroma_shift_y)};
+}
+
+// Where a signal's zero lies and how far its whole range reaches, in steps of an 8-bit sample (E.2.1).
+struct Range {
+  double zero;
+  double span;
+};
+
+Range range_of(bool full_range, bool chroma, int bits = 8) {
+  if (full_range) return {chroma ? 128.0 : 0.0, 256.0 - std::ldexp(256.0, -bits)};
+  return chroma ? Range{128, 224} : Range{16, 219};
+}
+
+// What R, G and B give to Y, Cb or Cr (Table E-5).
+std::array<double, 3> matrix_row(const h264::VideoFormat& coded, int component) {
+  constexpr std::array kBt709{0.2126, 0.0722};
+  constexpr std::array kBt601{0.299, 0.114};
+  const auto [red, blue] = [&]() -> std::array<double, 2> {
+    // clang-format off
+    switch (coded.colour.matrix) {
+      case 1:          return kBt709;
+      case 4:          return {0.30, 0.11};
+      case 5: case 6:  return kBt601;
+      case 7:          return {0.212, 0.087};
+      case 9:          return {0.2627, 0.0593};
+      default:         return coded.height > 576 ? kBt709 : kBt601;  // As players guess.
+    }
+    // clang-format on
+  }();
+  const double green = 1 - red - blue;
+  if (component == 0) return {red, green, blue};
+  if (component == 1) return {-red / (2 - 2 * blue), -green / (2 - 2 * blue), 0.5};
+  return {0.5, -green / (2 - 2 * red), -blue / (2 - 2 * red)};
+}
+
+int fixed_point(double value) {
+  return static_cast<int>(std::lround(std::ldexp(value, Component::kWeightBits)));
+}
+
+void set_weights(Component& to, int component, const Image& image, const Layout& layout,
+                 const h264::VideoFormat& coded) {
+  const bool chroma = component > 0;
+  const Range in = range_of(image.colour.full_range, chroma && layout.model != Model::Rgb, layout.bits);
+  const Range out = range_of(coded.colour.full_range, chroma);
+  double gain = out.span / in.span;
+  if (layout.model == Model::Rgb) {
+    const std::array<double, 3> row = matrix_row(coded, component);
+    for (int i = 0; i < 3; ++i) to.weights[layout.places[i].offset] = fixed_point(gain * row[i]);
+  }
+  if (chroma && layout.model != Model::Yuv) {
+    gain = 0;  // Grey has no colour, whatever its level.
+  } else if (layout.bits > 8) {
+    to.weights[layout.places[component].offset] = fixed_point(gain / 256);
+    to.weights[layout.places[component].offset + 1] = fixed_point(gain);
+  } else if (layout.model != Model::Rgb) {
+    to.weights[layout.places[component].offset] = fixed_point(gain);
+  }
+  to.bias = fixed_point(out.zero - gain * in.zero);
+}
+
+// Figure E-1: odd locations lie between two columns; 0 and 1 lie between two rows, 2 and 3 on the upper one,
+// and 4 and 5 on the lower.
+void set_taps(Component& to, int chroma_location) {
+  const auto set = [](int* taps, bool between) {
+    taps[0] = between ? 0 : 1;
+    taps[1] = 2;
+    taps[2] = between ? 2 : 1;
+  };
+  set(to.column_taps, chroma_location % 2 == 1);
+  set(to.row_taps + (chroma_location >= 4 ? 1 : 0), chroma_location < 2);
+}
+
+}  // namespace
+
+ImagePlanes planes_of(const Image& image) {
+  if (image.width < 1 || image.height < 1 || image.width > kMaxSide || image.height > kMaxSide) {
+    throw Error(Error::Kind::Input, "an image of " + std::to_string(image.width) + "x" +
+                                        std::to_string(image.height) + " is outside the range of 1 to " +
+                                        std::to_string(kMaxSide) + " pixels a side");
+  }
+  const Layout layout = layout_of(image.format);
+  ImagePlanes result;
+  for (int component = 0; component < 3; ++component) {
+    const Place& place = layout.places[component];
+    const Extent size = component_size(image, layout, component);
+    ImagePlanes::Rows& rows = result.planes[place.plane];
+    rows = {image.planes[place.plane], image.strides[place.plane],
+            greater(rows.row_bytes, static_cast<size_t>(size.width) * place.pixel_bytes),
+            greater(rows.count, size.height)};
+    result.count = place.plane + 1;
+  }
+  for (int plane = 0; plane < result.count; ++plane) {
+    const ImagePlanes::Rows& rows = result.planes[plane];
+    if (rows.first == nullptr)
+      throw Error(Error::Kind::Input, "the image lacks plane " + std::to_string(plane));
+    if (static_cast<size_t>(std::abs(rows.stride)) < rows.row_bytes) {
+      throw Error(Error::Kind::Input, "plane " + std::to_string(plane) + " of the image has a stride of " +
+                                          std::to_string(rows.stride) + " bytes, and rows of " +
+                                          std::to_string(rows.row_bytes));
+    }
+  }
+  return result;
+}
+
+int converted_chroma_location(const Image& image, const h264::Colour& coded) {
+  const Layout layout = layout_of(image.format);
+  const int own = image.colour.chroma_location;
+  return (layout.chroma_shift_x > 0 ? own : coded.chroma_location) % 2 +
+         (layout.chroma_shift_y > 0 ? own : coded.chroma_location) / 2 * 2;
+}
+
+Convert conversion_of(const Image& image, const ImagePlanes& planes, const h264::VideoFormat& coded,
+                      const Picture& out) {
+  const Layout layout = layout_of(image.format);
+  Convert kernel{.components = {}, .size = {image.width, image.height}, .out = out};
+  for (int component = 0; component < 3; ++component) {
+    const Place& place = layout.places[component];
+    Component& to = kernel.components[component];
+    to.origin = planes.planes[place.plane].first;
+    to.stride = planes.planes[place.plane].stride;
+    to.size = component_size(image, layout, component);
+    to.pixel_bytes = place.pixel_bytes;
+    to.halve_columns = component > 0 && layout.chroma_shift_x == 0;
+    to.halve_rows = component > 0 && layout.chroma_shift_y == 0;
+    set_weights(to, component, image, layout, coded);
+    set_taps(to, coded.colour.chroma_location);
+  }
+  return kernel;
+}
+
+}  // namespace cudah264

@@ -1,0 +1,45 @@
+#include "cuda/stages/workspace.h"
+
+#include <algorithm>
+
+namespace cudah264 {
+
+Workspace::Workspace(const Settings& settings, Device& device) {
+  const Geometry geometry = geometry_of(settings);
+  const size_t macroblocks = geometry.macroblocks();
+  const size_t searches =
+      std::max(settings.p_references, settings.bframes > 0 ? 2 * settings.b_references : 0);
+  memory = Carver::allocate(device, Memory::Device, [&](Carver& carver) {
+    carver.add(output.totals, 1);
+    carver.add(output.done, macroblocks);
+    carver.add(output.last_qps, geometry.rows);
+    carver.add(output.motion, macroblocks);
+    carver.add(verdicts, macroblocks);
+    zeroed_bytes = carver.used();
+    carver.add(output.records, macroblocks);
+    carver.add(output.payload, macroblocks * h264::kMaxPayloadWords);
+    carver.add(output.unfiltered, geometry.picture_bytes());
+    carver.add(provisional, macroblocks);
+    carver.add(qps, macroblocks);
+    carver.add(full_seeds, settings.search == SearchMethod::Full ? searches * macroblocks : 0);
+    carver.add(whole, searches * macroblocks);
+    carver.add(fine, searches * macroblocks);
+    carver.add(proposals, macroblocks);
+    carver.add(edges, macroblocks);
+  });
+}
+
+Results::Results(const Settings& settings, Device& device, uint32_t payload_words)
+    : payload_capacity(payload_words), arrived(device.make_event()) {
+  const h264::VideoFormat& format = settings.options.format;
+  if (settings.options.keep_reconstruction)
+    reconstruction_bytes = size_t{3} * format.width * format.height / 2;
+  memory = Carver::allocate(device, Memory::Pinned, [&](Carver& carver) {
+    carver.add(totals, 1);
+    carver.add(records, geometry_of(settings).macroblocks());
+    carver.add(payload, payload_words);
+    carver.add(reconstruction, reconstruction_bytes);
+  });
+}
+
+}  // namespace cudah264

@@ -1,0 +1,40 @@
+// The memory that one picture needs while it is being coded.
+#pragma once
+
+#include "cuda/kernels/coding.h"
+#include "cuda/stages/pictures.h"
+
+namespace cudah264 {
+
+struct Workspace {
+  Workspace(const Settings& settings, Device& device);
+
+  std::shared_ptr<uint8_t[]> memory;
+  size_t zeroed_bytes = 0;  // At the start of the memory, before each picture.
+  CodedOutput output{};
+  Verdict* verdicts = nullptr;
+  h264::MacroblockMotion* provisional = nullptr;
+  MacroblockQp* qps = nullptr;
+  BlockLink* full_seeds = nullptr;
+  WholeMatch* whole = nullptr;
+  FineMatch* fine = nullptr;
+  Proposal* proposals = nullptr;
+  EdgeStrengths* edges = nullptr;
+};
+
+// Pinned memory for a picture's results, which the entropy coder reads in place.
+struct Results {
+  // `payload_words` is a multiple of eight.
+  Results(const Settings& settings, Device& device, uint32_t payload_words);
+
+  std::shared_ptr<uint8_t[]> memory;
+  PictureTotals* totals = nullptr;
+  h264::Macroblock* records = nullptr;
+  uint16_t* payload = nullptr;
+  uint32_t payload_capacity;
+  uint8_t* reconstruction = nullptr;
+  size_t reconstruction_bytes = 0;
+  std::unique_ptr<Event> arrived;
+};
+
+}  // namespace cudah264

@@ -1,0 +1,80 @@
+#include "gst/caps/sink_caps.h"
+
+#include <string>
+
+#include "gst/caps/formats.h"
+
+namespace cudah264::gst {
+namespace {
+
+enum class Family { Any, Coded, Yuv, Rgb };
+
+bool belongs(const InputFormat& input, Family family) {
+  if (family == Family::Any) return true;
+  if (family == Family::Coded) return input.format == GST_VIDEO_FORMAT_I420;
+  const bool rgb = GST_VIDEO_FORMAT_INFO_IS_RGB(gst_video_format_get_info(input.format));
+  return rgb == (family == Family::Rgb);
+}
+
+Owned<GstStructure> raw_video(Family family) {
+  std::string formats;
+  for (const InputFormat& input : input_formats()) {
+    if (!belongs(input, family)) continue;
+    formats += (formats.empty() ? "" : ", ") + std::string(gst_video_format_to_string(input.format));
+  }
+  const std::string text = "video/x-raw, format = { " + formats +
+                           " }, width = " GST_VIDEO_SIZE_RANGE ", height = " GST_VIDEO_SIZE_RANGE
+                           ", framerate = " GST_VIDEO_FPS_RANGE;
+  return own(gst_structure_from_string(text.c_str(), nullptr));
+}
+
+void copy_field(const GstStructure* from, const char* name, GstStructure* to) {
+  if (const GValue* value = gst_structure_get_value(from, name)) gst_structure_set_value(to, name, value);
+}
+
+// CUDAMemory comes first, so that elements that can give either keep their frames on the GPU.
+Owned<GstCaps> in_each_memory(Owned<GstCaps> system, bool cuda_memory) {
+  if (!cuda_memory) return system;
+  Owned<GstCaps> caps = own(gst_caps_copy(system.get()));
+  gst_caps_set_features_simple(caps.get(), gst_caps_features_from_string(kCudaMemoryFeature));
+  gst_caps_append(caps.get(), system.release());
+  return caps;
+}
+
+}  // namespace
+
+Owned<GstCaps> sink_template_caps(bool cuda_memory) {
+  return in_each_memory(own(gst_caps_new_full(raw_video(Family::Any).release(), nullptr)), cuda_memory);
+}
+
+Owned<GstCaps> sink_caps(const GstCaps* downstream, bool cuda_memory, bool scaling, GstCaps* filter) {
+  Owned<GstCaps> caps = own(gst_caps_new_empty());
+  for (guint index = 0; index < gst_caps_get_size(downstream); ++index) {
+    const GstStructure* wanted = gst_caps_get_structure(downstream, index);
+    const auto offer = [&](Family family) {
+      Owned<GstStructure> raw = raw_video(family);
+      copy_field(wanted, "framerate", raw.get());
+      if (!scaling) {
+        for (const char* name : {"width", "height", "pixel-aspect-ratio"})
+          copy_field(wanted, name, raw.get());
+      }
+      if (family != Family::Rgb) copy_field(wanted, "colorimetry", raw.get());
+      caps = own(gst_caps_merge_structure(caps.release(), raw.release()));
+    };
+    // On its own and first, since the order within a list does not survive a caps filter.
+    offer(Family::Coded);
+    // YUV keeps its colours, so they must be the ones that are wanted. RGB can become any.
+    if (gst_structure_has_field(wanted, "colorimetry") != FALSE) {
+      offer(Family::Yuv);
+      offer(Family::Rgb);
+    } else {
+      offer(Family::Any);
+    }
+  }
+  caps = in_each_memory(std::move(caps), cuda_memory);
+  if (filter == nullptr) return caps;
+  // In our order, so that a source that can make anything makes I420.
+  return own(gst_caps_intersect_full(caps.get(), filter, GST_CAPS_INTERSECT_FIRST));
+}
+
+}  // namespace cudah264::gst

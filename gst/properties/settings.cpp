@@ -1,0 +1,38 @@
+#include "gst/properties/settings.h"
+
+#include <algorithm>
+#include <cstdint>
+
+namespace cudah264::gst {
+
+void Settings::settle() {
+  constexpr int64_t kLongestBufferMs = 10000;
+  RateTargets& rate = options.rate;
+
+  rate.mode = rate_mode.value_or(rate.bitrate_kbps > 0 ? RateMode::ConstantBitrate : mode_without_bitrate);
+  // nvh264enc's way to ask for constant quality is VBR with a quality.
+  if (quality_target && rate_mode.value_or(RateMode::VariableBitrate) == RateMode::VariableBitrate) {
+    rate.mode = RateMode::ConstantQuality;
+  }
+  if (lossless) {
+    rate.mode = RateMode::ConstantQp;
+    rate.quantizer = 0;
+  }
+  // x264enc's way to ask for lossless coding is a quantizer of 0 with `pass`.
+  if (lossless || (x264_pass && rate.quantizer == 0)) {
+    warnings.emplace_back("There is no lossless mode: coding at QP 0, which is close to it");
+  }
+  rate.qp_min = std::min(rate.qp_min, rate.qp_max);
+
+  if (buffer_kbit > 0) {
+    const bool by_peak = rate.max_bitrate_kbps > 0 && rate.mode != RateMode::ConstantBitrate;
+    const int kbps = by_peak ? rate.max_bitrate_kbps : rate.bitrate_kbps;
+    const int64_t milliseconds = int64_t{buffer_kbit} * 1000 / (kbps > 0 ? kbps : kDefaultBitrateKbps);
+    rate.buffer_ms = static_cast<int>(std::clamp<int64_t>(milliseconds, 1, kLongestBufferMs));
+  }
+
+  options.zero_latency = options.zero_latency || never_reorder;
+  options.keep_reconstruction = !recon_location.empty();
+}
+
+}  // namespace cudah264::gst
