@@ -10,7 +10,8 @@
 
 namespace cudah264 {
 
-// Planes come in the order Y, Cb, Cr, so YV12 is I420 with two pointers swapped.
+// Planes come in the order Y, Cb, Cr or R, G, B, so YV12 is I420 with two pointers swapped.
+// The numbers are those of cudah264_pixel_format.
 enum class PixelFormat {
   I420,
   Y42B,
@@ -27,8 +28,22 @@ enum class PixelFormat {
   RGBx,
   BGRx,
   xRGB,
-  xBGR,  // Alpha counts as x.
+  xBGR,     // Alpha counts as x.
+  I420_10,  // These three use the low 10 bits of each word.
+  I422_10,
+  Y444_10,
+  VUYA,
+  RgbPlanar,  // These five may have any Image::sample_steps.
+  RgbPlanar16,
+  RgbFloat16,
+  RgbBfloat16,
+  RgbFloat32,
 };
+
+inline bool is_rgb(PixelFormat format) {
+  return (format >= PixelFormat::RGB && format <= PixelFormat::xBGR) ||
+         (format >= PixelFormat::RgbPlanar && format <= PixelFormat::RgbFloat32);
+}
 
 enum class MemoryKind {
   Pageable,  // Copied before submit() returns.
@@ -51,6 +66,11 @@ struct Image {
   int height = 0;
   const uint8_t* planes[3] = {};
   ptrdiff_t strides[3] = {};
+  // For planar and float RGB: the bytes from one sample to the next in a row, or 0 where they adjoin.
+  ptrdiff_t sample_steps[3] = {};
+  // For float RGB. Samples beyond them are clamped.
+  float black = 0;
+  float white = 1;
   h264::Colour colour;  // The input's own. RGB becomes the matrix and range of the coded format.
   MemoryKind memory = MemoryKind::Pageable;
   // Device memory: the CUstream that writes it, null for the default one. The GPU waits for it, not the CPU.
@@ -58,6 +78,12 @@ struct Image {
   // Keeps pinned and device memory alive. Dropped, on any thread, once the pixels have been read.
   std::shared_ptr<void> owner;
   std::vector<Region> regions;
+};
+
+// The least and the greatest sample of a float image, where its black is 0 and its white is 1.
+struct SampleExtremes {
+  float lowest = 0;
+  float highest = 0;
 };
 
 // The filters ahead of the encoder, by strength from 0 to 100.

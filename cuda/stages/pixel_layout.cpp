@@ -54,6 +54,7 @@ Layout layout_of(PixelFormat format) {
     case PixelFormat::BGRx:    return rgb_layout(4, 2, 1, 0);
     case PixelFormat::xRGB:    return rgb_layout(4, 1, 2, 3);
     case PixelFormat::xBGR:    return rgb_layout(4, 3, 2, 1);
+    default:                   break;
   }
   // clang-format on
   throw Error(Error::Kind::Input, "the image has an unknown pixel format");
