@@ -71,6 +71,7 @@ cudah264_library = static_library(
   'cudah264',
   library_sources,
   gpu_objects,
+  cpp_args: version_argument,
   cpp_pch: '../precompiled/standard.h',
   include_directories: root_include,
   dependencies: [cudart_dep, threads_dep],

@@ -1,4 +1,9 @@
-# The example applications. They find the element as any application does, through GStreamer.
+# The example applications.
+if not have_gst
+  subdir_done()
+endif
+
+# These find the element as any application does, through GStreamer.
 executable('embed', 'embed.cpp', dependencies: [gst_app_dep, gst_video_dep])
 
 gst_rtsp_server_dep = dependency('gstreamer-rtsp-server-1.0', required: false, include_type: 'system')

@@ -44,9 +44,9 @@ element_dep = declare_dependency(link_with: element_library, dependencies: eleme
 plugin = shared_library(
   'gstcudah264',
   'plugin.cpp',
-  cpp_args: '-DCUDAH264_VERSION="@0@"'.format(meson.project_version()),
+  cpp_args: version_argument,
   dependencies: element_dep,
-  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  link_args: module_link_args + ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
   link_depends: 'exports.map',
   install: true,
   install_dir: plugin_directory,

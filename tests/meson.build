@@ -15,6 +15,8 @@ test_environment.set('GST_REGISTRY', meson.current_build_dir() / 'registry.bin')
 subdir('common')
 subdir('cuda')
 subdir('conformance')
-subdir('gst')
-subdir('failure')
-subdir('bench')
+if have_gst
+  subdir('gst')
+  subdir('failure')
+  subdir('bench')
+endif

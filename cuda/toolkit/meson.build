@@ -26,9 +26,11 @@ if not have_cuda
 endif
 
 if gpu_architectures.length() == 0
-  # Code for x.0 also runs on x.1 to x.9. Blackwell needs CUDA 12.8; before that it runs Hopper's PTX.
+  # Code for x.0 also runs on x.1 to x.9, except on a Jetson, which needs its own: Orin is 87, and Thor is 110 (101 before
+  # CUDA 13). Blackwell needs CUDA 12.8; before that it runs Hopper's PTX. The last that nvcc knows gets the PTX, and that
+  # is 90 or 120, never a Jetson's.
   known = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
-  foreach architecture : ['75', '80', '90', '100', '120']
+  foreach architecture : ['75', '80', '87', '90', '100', '101', '110', '120']
     if 'sm_' + architecture in known
       gpu_architectures += architecture
     endif
@@ -38,10 +40,14 @@ endif
 # NVIDIA's installer, conda and Debian each have a layout of their own.
 fs = import('fs')
 toolkit = fs.parent(fs.parent(run_command('realpath', nvcc.full_path(), check: true).stdout().strip()))
-target = host_machine.cpu_family() == 'aarch64' ? 'sbsa-linux' : host_machine.cpu_family() + '-linux'
+roots = [toolkit / 'targets' / host_machine.cpu_family() + '-linux', toolkit]
+if host_machine.cpu_family() == 'aarch64'
+  # aarch64-linux is JetPack 6's target. Arm servers, and Jetsons from CUDA 13 on, have sbsa-linux.
+  roots = [roots[0], toolkit / 'targets/sbsa-linux', toolkit]
+endif
 cuda_include_arguments = []
 cuda_library_directories = []
-foreach root : [toolkit / 'targets' / target, toolkit]
+foreach root : roots
   if cuda_include_arguments.length() == 0 and root != '/usr' and fs.exists(root / 'include/cuda_runtime.h')
     cuda_include_arguments = ['-isystem' + root / 'include']
     cuda_library_directories = [root / 'lib64', root / 'lib']

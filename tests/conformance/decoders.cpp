@@ -1,12 +1,17 @@
 #include "tests/conformance/decoders.h"
 
-#include <glib.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
 #include <wels/codec_api.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -15,14 +20,13 @@ namespace cudah264::conformance {
 namespace {
 
 namespace fs = std::filesystem;
-using GText = std::unique_ptr<char, decltype(&g_free)>;
 
 class TemporaryFolder {
  public:
   TemporaryFolder() {
-    const GText name(g_dir_make_tmp("cudah264-XXXXXX", nullptr), g_free);
-    if (!name) throw std::runtime_error("cannot make a temporary folder");
-    path_ = name.get();
+    std::string name = fs::temp_directory_path() / "cudah264-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make a temporary folder");
+    path_ = name;
   }
   ~TemporaryFolder() {
     std::error_code ignored;
@@ -39,19 +43,23 @@ class TemporaryFolder {
   fs::path path_;
 };
 
-// Returns what the program wrote to stderr.
-std::string run(std::vector<std::string> arguments) {
+// Returns what the program wrote to stderr, which is kept in the file `log`.
+std::string run(std::vector<std::string> arguments, const std::string& log) {
   std::vector<char*> argv;
   argv.reserve(arguments.size() + 1);
   for (std::string& argument : arguments) argv.push_back(argument.data());
   argv.push_back(nullptr);
-  char* messages = nullptr;
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
+  pid_t child = 0;
+  const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
   int status = 0;
-  if (!g_spawn_sync(nullptr, argv.data(), nullptr, G_SPAWN_SEARCH_PATH, nullptr, nullptr, nullptr, &messages,
-                    &status, nullptr)) {
+  if (error != 0 || waitpid(child, &status, 0) != child)
     throw std::runtime_error("cannot run " + arguments[0]);
-  }
-  const GText owner(messages, g_free);
+  std::ifstream file(log);
+  std::string messages(std::istreambuf_iterator<char>(file), {});
   EXPECT_EQ(status, 0) << arguments[0] << " failed: " << messages;
   return messages;
 }
@@ -108,7 +116,7 @@ std::vector<Pictures> decode_with_ffmpeg(const std::vector<Stream>& streams, boo
     command.insert(command.end(), {"-map", std::to_string(i), "-vsync", "passthrough", "-threads", "1", "-f",
                                    "rawvideo", folder.file(i, ".yuv")});
   }
-  const std::string complaints = run(command);
+  const std::string complaints = run(command, folder.file(0, ".log"));
   EXPECT_TRUE(damaged || complaints.empty()) << "FFmpeg says: " << complaints.substr(0, 1000);
 
   std::vector<Pictures> decoded;

@@ -1,9 +1,8 @@
 #include "tests/conformance/encoding.h"
 
-#include <glib.h>
-
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 #include "tests/conformance/random.h"
 #include "tests/cuda/on_each_backend.h"
@@ -96,7 +95,7 @@ Case random_case(uint32_t seed) {
 }
 
 uint32_t soak(uint32_t usual) {
-  const char* factor = g_getenv("CUDAH264_SOAK");
+  const char* factor = std::getenv("CUDAH264_SOAK");  // NOLINT(concurrency-mt-unsafe): nothing sets it.
   return factor != nullptr ? usual * std::max(std::stoi(factor), 1) : usual;
 }
 

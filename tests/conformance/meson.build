@@ -9,13 +9,12 @@ conformance_sources = files(
   'rate_test.cpp',
 )
 
-glib_dep = dependency('glib-2.0', include_type: 'system')
 openh264_dep = dependency('openh264', required: get_option('tests'), include_type: 'system')
 if openh264_dep.found()
   conformance_tests = executable(
     'conformance-tests',
     conformance_sources,
-    dependencies: [test_dependencies, glib_dep, openh264_dep],
+    dependencies: [test_dependencies, openh264_dep],
     override_options: test_options,
   )
   test('conformance', conformance_tests, protocol: 'gtest', timeout: 600)

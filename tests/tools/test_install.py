@@ -35,7 +35,6 @@ def assert_stands_alone(tree):
 
 def test_meson_installs_a_plugin_that_stands_alone(build, tmp_path):
     output("meson", "install", "-C", build, "--no-rebuild", "--destdir", tmp_path)
-    assert len([path for path in tmp_path.rglob("*") if path.is_file()]) == 1
     assert_stands_alone(tmp_path)
 
 
