@@ -51,7 +51,7 @@ SourceBuffers Analysis::make_source() {
 }
 
 FieldBuffer Analysis::make_field() {
-  return device_.allocate<WholePel>(size_t{kPyramidLevels} * geometry_.macroblocks());
+  return device_.allocate<IntegerPel>(size_t{kPyramidLevels} * geometry_.macroblocks());
 }
 
 LinkBuffer Analysis::make_links() { return device_.allocate<BlockLink>(geometry_.macroblocks()); }

@@ -29,7 +29,7 @@ struct ReferenceBuffers {
   std::unique_ptr<Event> ready;
 };
 
-using FieldBuffer = std::shared_ptr<WholePel[]>;
+using FieldBuffer = std::shared_ptr<IntegerPel[]>;
 using LinkBuffer = std::shared_ptr<BlockLink[]>;
 
 // How the latest picture before a batch of estimates moved from the one before it.

@@ -40,7 +40,7 @@ struct Estimator {
   // Takes the pyramid's vectors to quarter samples, one axis at a time, and gives their costs.
   DEVICE Lanes<int> refine(int list, Lanes<QuarterPel>& vectors) const {
     vectors = per_lane([&](int lane) {
-      const WholePel whole = job.fields[list][places[lane].macroblock];
+      const IntegerPel whole = job.fields[list][places[lane].macroblock];
       return quarter_pel(4 * whole.x, 4 * whole.y);
     });
     auto best = per_lane([](int) { return kUnaffordable; });

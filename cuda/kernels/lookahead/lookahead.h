@@ -55,7 +55,7 @@ struct MeasureSource {
   SourceTotals* totals;
 };
 
-struct WholePel {
+struct IntegerPel {
   int16_t x;
   int16_t y;
 };
@@ -75,9 +75,9 @@ struct SearchPyramid {
   struct Pair {
     uint8_t* source;
     uint8_t* reference;
-    WholePel* field;           // Level 1 first; geometry.macroblocks() entries are set aside for each level.
-    const WholePel* tendency;  // An earlier picture's level 1, or null.
-    int tendency_scale;        // In 256ths.
+    IntegerPel* field;  // Level 1 first; geometry.macroblocks() entries are set aside for each level.
+    const IntegerPel* tendency;  // An earlier picture's level 1, or null.
+    int tendency_scale;          // In 256ths.
     int16_t weight_scale;
     int16_t weight_offset;
   };
@@ -109,7 +109,7 @@ struct EstimateCosts {
     uint8_t* source;
     const BlockMeasure* measures;
     uint8_t* references[2];  // The second may be null.
-    const WholePel* fields[2];
+    const IntegerPel* fields[2];
     BlockLink* links;
     int16_t weight_scale;
     int16_t weight_offset;

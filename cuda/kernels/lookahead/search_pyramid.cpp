@@ -11,20 +11,20 @@ constexpr int kMaxIterations = 4;
 // picture, the positions around the own parent's vector, and zero.
 DEVICE void search_candidates(const SearchPyramid& k, const SearchPyramid::Pair& pair, int x, int y,
                               Vector inherited, Matcher& matcher) {
-  const WholePel* parents = pair.field + k.level * k.geometry.macroblocks();
-  const auto near = [&](const WholePel* field, int level, int column, int row, int index) {
+  const IntegerPel* parents = pair.field + k.level * k.geometry.macroblocks();
+  const auto near = [&](const IntegerPel* field, int level, int column, int row, int index) {
     return field[clip3(0, k.rows_at(level) - 1, row + ring_y(index)) * k.columns_at(level) +
                  clip3(0, k.columns_at(level) - 1, column + ring_x(index))];
   };
   matcher.improve([&](int lane) {
     if (lane < 9) {
-      const WholePel parent = near(parents, k.level + 1, x / 2, y / 2, lane);
+      const IntegerPel parent = near(parents, k.level + 1, x / 2, y / 2, lane);
       return Vector{2 * parent.x, 2 * parent.y};
     }
     if (lane < 17) return Vector{inherited.x + ring_x(lane - 9), inherited.y + ring_y(lane - 9)};
     if (lane >= 26 || pair.tendency == nullptr) return Vector{0, 0};
     const int shift = k.level - 1;
-    const WholePel earlier = near(pair.tendency, 1, x << shift, y << shift, lane - 17);
+    const IntegerPel earlier = near(pair.tendency, 1, x << shift, y << shift, lane - 17);
     const auto scaled = [&](int part) {
       return (part * pair.tendency_scale + (128 << shift)) >> (8 + shift);
     };
@@ -45,7 +45,7 @@ DEVICE void search_pyramid(const SearchPyramid& k, NoScratch&, int item) {
   const int x = block % k.columns_at(k.level);
   const int y = block / k.columns_at(k.level);
   const int level_size = k.geometry.macroblocks();
-  const WholePel parent = pair.field[k.level * level_size + y / 2 * k.columns_at(k.level + 1) + x / 2];
+  const IntegerPel parent = pair.field[k.level * level_size + y / 2 * k.columns_at(k.level + 1) + x / 2];
   const Vector inherited{2 * parent.x, 2 * parent.y};
   Matcher matcher(k, pair, x, y, inherited);
   search_candidates(k, pair, x, y, inherited, matcher);
