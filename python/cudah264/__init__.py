@@ -1,0 +1,1 @@
+"""H.264 encoding with CUDA kernels: a tensor in, an MP4 out."""
