@@ -31,7 +31,14 @@ version_argument = '-DCUDAH264_VERSION="@0@"'.format(meson.project_version())
 module_link_args = ['-Wl,-z,nodelete']
 # A sanitizer has to intercept the shared runtime.
 if get_option('b_sanitize') == 'none'
-  module_link_args += ['-static-libstdc++', '-static-libgcc', '-Wl,--exclude-libs,libstdc++.a:libgcc_eh.a', '-Wl,-Bsymbolic']
+  module_link_args += [
+    '-static-libstdc++',
+    # Meson gives some targets -lstdc++ as well, which would undo that unless the archive came first.
+    '-l:libstdc++.a',
+    '-static-libgcc',
+    '-Wl,--exclude-libs,libstdc++.a:libgcc_eh.a',
+    '-Wl,-Bsymbolic',
+  ]
   assert(
     cpp.links('int main() { throw 0; }', args: module_link_args, name: 'the static C++ runtime'),
     'libstdc++.a is missing. On Fedora and RHEL it is in the package libstdc++-static.',
