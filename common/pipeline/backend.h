@@ -28,6 +28,7 @@ struct SourceStatistics {
   std::array<int64_t, 3> mean{};      // By plane, in 256ths of a level.
   std::array<int64_t, 3> variance{};  // In 65536ths.
   int64_t intra_cost = 0;
+  SampleExtremes extremes{};
 };
 
 // A picture predicted from the past, from both sides, or from nothing.

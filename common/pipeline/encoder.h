@@ -36,6 +36,7 @@ struct Packet {
   bool recovery_point = false;  // An intra refresh begins here.
   bool reference = true;
   double mean_qp = 0;
+  SampleExtremes extremes{};            // Of a float image.
   std::array<double, 3> psnr{};         // Y, Cb, Cr, with Options::measure_psnr.
   std::vector<uint8_t> reconstruction;  // Cropped I420, with Options::keep_reconstruction.
 };

@@ -54,6 +54,7 @@ Packet PacketWriter::write(const PlannedPicture& planned, const CodedPicture& co
   Packet packet;
   packet.id = planned.id;
   packet.display_index = planned.display_index;
+  packet.extremes = planned.extremes;
   packet.data = write_unit(unit, coded.macroblocks, workers);
   packet.type = unit.header.type;
   packet.idr = unit.header.idr;

@@ -72,9 +72,9 @@ PictureRef Analysis::prepare(const Image& image, const Filters& filters, int64_t
   SourceBuffers& source = *picture->source;
   if (image.memory != MemoryKind::Pageable) source.image_owner = image.owner;
   uint8_t* samples = source.samples;
-  ingest_.run(image, filters,
-              {{geometry_.luma(samples), geometry_.chroma(samples, 0), geometry_.chroma(samples, 1)}},
-              *intake_);
+  picture->read_extremes = ingest_.run(
+      image, filters, {{geometry_.luma(samples), geometry_.chroma(samples, 0), geometry_.chroma(samples, 1)}},
+      *intake_);
 
   const BuildPyramid pyramid{geometry_, samples};
   intake_->launch(pyramid, pyramid.items());
@@ -91,6 +91,7 @@ SourceStatistics Analysis::measure(StoredPicture& picture) {
   picture.source->image_owner.reset();
   const SourceTotals& totals = *host_totals(picture);
   SourceStatistics statistics;
+  statistics.extremes = picture.read_extremes();
   statistics.intra_cost = static_cast<int64_t>(totals.intra_cost);
   for (size_t plane = 0; plane < 3; ++plane) {
     const int64_t samples = int64_t{geometry_.macroblocks()} * (plane == 0 ? 256 : 64);

@@ -4,8 +4,10 @@
 #include <optional>
 #include <utility>
 
+#include "cuda/device/pool.h"
 #include "cuda/kernels/ingest/background_blur.h"
 #include "cuda/kernels/ingest/denoise.h"
+#include "cuda/stages/rgb_layout.h"
 #include "cuda/stages/scaler.h"
 #include "cuda/stages/upload.h"
 
@@ -49,22 +51,59 @@ std::optional<BackgroundBlur> plan_blur(const Image& image, int strength, const 
   return blur.box_count > 0 ? std::optional(blur) : std::nullopt;
 }
 
+// The memory through which the conversion of floats reports their range. Other formats allocate none.
+class RangeMemory {
+ public:
+  explicit RangeMemory(Device& device) : device_(device) {}
+
+  RankTally* tally(Queue& queue) {
+    if (!tally_) {
+      tally_ = device_.allocate<RankTally>(1);
+      queue.clear(tally_.get(), sizeof(RankTally));
+    }
+    return tally_.get();
+  }
+
+  // Pinning takes long, so one allocation serves many images.
+  std::shared_ptr<RankRange> take_range() {
+    const auto lease = ranges_.take([&] {
+      if (made_ % kRangesPerBlock == 0) block_ = device_.allocate_pinned<RankRange>(kRangesPerBlock);
+      return std::shared_ptr<RankRange>(block_, &block_[made_++ % kRangesPerBlock]);
+    });
+    return {lease, lease->get()};
+  }
+
+ private:
+  static constexpr int kRangesPerBlock = 256;
+
+  Device& device_;
+  std::shared_ptr<RankTally[]> tally_;
+  std::shared_ptr<RankRange[]> block_;
+  int made_ = 0;
+  Pool<std::shared_ptr<RankRange>> ranges_;
+};
+
 }  // namespace
 
 class Ingest::Stages {
  public:
   Stages(Device& device, WorkerPool& workers, const h264::VideoFormat& format)
-      : device_(device), format_(format), uploader_(device, workers), scaler_(device, format) {}
+      : device_(device),
+        format_(format),
+        uploader_(device, workers),
+        ranges_(device),
+        scaler_(device, format) {}
 
   // The blur takes `target` to the spare picture and back, and the denoiser takes the spare one to `target`.
-  void run(const Image& image, const Filters& filters, const Picture& target, Queue& queue) {
+  ExtremesReader run(const Image& image, const Filters& filters, const Picture& target, Queue& queue) {
+    ExtremesReader extremes;
     if (filters.denoise > 0) {
       const Denoise denoise{coded_picture(spare_, queue), target, coded_picture(previous_, queue),
                             has_previous_, std::min(filters.denoise, kFullStrength)};
-      convert_and_scale(image, denoise.in, queue);
+      extremes = convert_and_scale(image, denoise.in, queue);
       queue.launch(denoise, denoise.items());
     } else {
-      convert_and_scale(image, target, queue);
+      extremes = convert_and_scale(image, target, queue);
     }
     has_previous_ = filters.denoise > 0;
 
@@ -76,6 +115,7 @@ class Ingest::Stages {
       blur->vertical = true;
       queue.launch(*blur, blur->items());
     }
+    return extremes;
   }
 
  private:
@@ -83,23 +123,48 @@ class Ingest::Stages {
     return buffer.reserve({format_.width, format_.height}, device_, queue);
   }
 
-  void convert_and_scale(const Image& image, const Picture& out, Queue& queue) {
-    const ImagePlanes planes = uploader_.upload(image, queue);
+  ExtremesReader convert(const Image& image, const Picture& out, Queue& queue) {
+    if (has_sample_steps(image.format)) {
+      const RgbLayout layout(image);
+      ConvertRgb kernel = layout.conversion(uploader_.upload(image, layout.planes(), queue), format_, out);
+      if (is_float(kernel.type)) return convert_floats(image, kernel, queue);
+      queue.launch(kernel, kernel.items());
+    } else {
+      const Convert kernel =
+          conversion_of(image, uploader_.upload(image, planes_of(image), queue), format_, out);
+      queue.launch(kernel, kernel.items());
+    }
+    return [] { return SampleExtremes{}; };
+  }
+
+  ExtremesReader convert_floats(const Image& image, ConvertRgb& kernel, Queue& queue) {
+    const std::shared_ptr<RankRange> range = ranges_.take_range();
+    kernel.tally = ranges_.tally(queue);
+    kernel.range = range.get();
+    queue.launch(kernel, kernel.items());
+    return [range, type = kernel.type, black = image.black, white = image.white] {
+      return extremes_of(*range, type, black, white);
+    };
+  }
+
+  ExtremesReader convert_and_scale(const Image& image, const Picture& out, Queue& queue) {
+    check_size(image);
     // An odd side grows by a repeated line instead.
     const bool scaling =
         round_up(image.width, 2) != format_.width || round_up(image.height, 2) != format_.height;
     const Picture converted = scaling ? unscaled_.reserve({image.width, image.height}, device_, queue) : out;
-    const Convert convert = conversion_of(image, planes, format_, converted);
-    queue.launch(convert, convert.items());
+    ExtremesReader extremes = convert(image, converted, queue);
     if (scaling) {
       scaler_.run({image.width, image.height, converted_chroma_location(image, format_.colour)}, converted,
                   out, queue);
     }
+    return extremes;
   }
 
   Device& device_;
   h264::VideoFormat format_;
   Uploader uploader_;
+  RangeMemory ranges_;
   Scaler scaler_;
   PictureBuffer unscaled_;
   PictureBuffer spare_;
@@ -112,8 +177,8 @@ Ingest::Ingest(Device& device, WorkerPool& workers, const h264::VideoFormat& for
 
 Ingest::~Ingest() = default;
 
-void Ingest::run(const Image& image, const Filters& filters, const Picture& target, Queue& queue) {
-  stages_->run(image, filters, target, queue);
+ExtremesReader Ingest::run(const Image& image, const Filters& filters, const Picture& target, Queue& queue) {
+  return stages_->run(image, filters, target, queue);
 }
 
 }  // namespace cudah264

@@ -1,6 +1,7 @@
 // Turns callers' images into the 4:2:0 pictures that are coded: upload, conversion, scaling and filters.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "common/h264/headers/syntax.h"
@@ -10,6 +11,9 @@
 #include "cuda/kernels/primitives/plane.h"
 
 namespace cudah264 {
+
+// Gives an image's extremes, once the queue has done the image's work. It must not outlive its Ingest.
+using ExtremesReader = std::function<SampleExtremes()>;
 
 class Ingest {
  public:
@@ -23,7 +27,7 @@ class Ingest {
   // the filters. Pageable pixels have been copied on return; the caller keeps others alive until `queue` has
   // got this far. One thread calls this, with one queue. Images may differ in format, size and memory from
   // call to call.
-  void run(const Image& image, const Filters& filters, const Picture& target, Queue& queue);
+  ExtremesReader run(const Image& image, const Filters& filters, const Picture& target, Queue& queue);
 
  private:
   class Stages;

@@ -10,6 +10,7 @@
 #include "common/pipeline/backend.h"
 #include "cuda/device/buffers.h"
 #include "cuda/kernels/lookahead/lookahead.h"
+#include "cuda/stages/ingest.h"
 
 namespace cudah264 {
 
@@ -64,6 +65,7 @@ class StoredPicture final : public DevicePicture {
   }
 
   std::shared_ptr<SourceBuffers> source;
+  ExtremesReader read_extremes;
   bool measured = false;                               // The host has waited for that.
   bool leant_on = false;                               // Its importance has been worked out.
   std::map<int, std::shared_ptr<FieldBuffer>> fields;  // By distance.

@@ -26,7 +26,8 @@ struct Layout {
   std::array<Place, 3> places;  // Of Y, Cb and Cr, or of R, G and B.
   int chroma_shift_x = 0;
   int chroma_shift_y = 0;
-  int bits = 8;  // More than 8 are the high ones of a little-endian word.
+  int bits = 8;               // More than 8 are the high ones of a little-endian word,
+  bool low_ten_bits = false;  // unless this is set.
 };
 
 Layout rgb_layout(int pixel_bytes, int red, int green, int blue) {
@@ -35,6 +36,7 @@ Layout rgb_layout(int pixel_bytes, int red, int green, int blue) {
 
 Layout layout_of(PixelFormat format) {
   constexpr std::array<Place, 3> kPlanar{{{0, 1, 0}, {1, 1, 0}, {2, 1, 0}}};
+  constexpr std::array<Place, 3> kPlanarWords{{{0, 2, 0}, {1, 2, 0}, {2, 2, 0}}};
   constexpr std::array<Place, 3> kSemiplanarWords{{{0, 2, 0}, {1, 4, 0}, {1, 4, 2}}};
   // clang-format off
   switch (format) {
@@ -44,7 +46,7 @@ Layout layout_of(PixelFormat format) {
     case PixelFormat::NV12:    return {Model::Yuv, {{{0, 1, 0}, {1, 2, 0}, {1, 2, 1}}}, 1, 1};
     case PixelFormat::P010:    return {Model::Yuv, kSemiplanarWords, 1, 1, 10};
     case PixelFormat::P016:    return {Model::Yuv, kSemiplanarWords, 1, 1, 16};
-    case PixelFormat::Y444_16: return {Model::Yuv, {{{0, 2, 0}, {1, 2, 0}, {2, 2, 0}}}, 0, 0, 16};
+    case PixelFormat::Y444_16: return {Model::Yuv, kPlanarWords, 0, 0, 16};
     case PixelFormat::YUY2:    return {Model::Yuv, {{{0, 2, 0}, {0, 4, 1}, {0, 4, 3}}}, 1, 0};
     case PixelFormat::UYVY:    return {Model::Yuv, {{{0, 2, 1}, {0, 4, 0}, {0, 4, 2}}}, 1, 0};
     case PixelFormat::Gray8:   return {Model::Grey, {{{0, 1, 0}, {0, 1, 0}, {0, 1, 0}}}, 1, 1};
@@ -54,6 +56,10 @@ Layout layout_of(PixelFormat format) {
     case PixelFormat::BGRx:    return rgb_layout(4, 2, 1, 0);
     case PixelFormat::xRGB:    return rgb_layout(4, 1, 2, 3);
     case PixelFormat::xBGR:    return rgb_layout(4, 3, 2, 1);
+    case PixelFormat::I420_10: return {Model::Yuv, kPlanarWords, 1, 1, 10, true};
+    case PixelFormat::I422_10: return {Model::Yuv, kPlanarWords, 1, 0, 10, true};
+    case PixelFormat::Y444_10: return {Model::Yuv, kPlanarWords, 0, 0, 10, true};
+    case PixelFormat::VUYA:    return {Model::Yuv, {{{0, 4, 2}, {0, 4, 1}, {0, 4, 0}}}, 0, 0};
     default:                   break;
   }
   // clang-format on
@@ -105,45 +111,57 @@ int fixed_point(double value) {
 
 void set_weights(Component& to, int component, const Image& image, const Layout& layout,
                  const h264::VideoFormat& coded) {
-  const bool chroma = component > 0;
-  const Range in = range_of(image.colour.full_range, chroma && layout.model != Model::Rgb, layout.bits);
-  const Range out = range_of(coded.colour.full_range, chroma);
-  double gain = out.span / in.span;
   if (layout.model == Model::Rgb) {
-    const std::array<double, 3> row = matrix_row(coded, component);
-    for (int i = 0; i < 3; ++i) to.weights[layout.places[i].offset] = fixed_point(gain * row[i]);
+    const RgbWeights row = rgb_weights(component, image.colour.full_range, layout.bits, coded);
+    for (int i = 0; i < 3; ++i) to.weights[layout.places[i].offset] = row.weights[i];
+    to.bias = row.bias;
+    return;
   }
-  if (chroma && layout.model != Model::Yuv) {
-    gain = 0;  // Grey has no colour, whatever its level.
-  } else if (layout.bits > 8) {
-    to.weights[layout.places[component].offset] = fixed_point(gain / 256);
-    to.weights[layout.places[component].offset + 1] = fixed_point(gain);
-  } else if (layout.model != Model::Rgb) {
-    to.weights[layout.places[component].offset] = fixed_point(gain);
-  }
+  const bool chroma = component > 0;
+  const Range in = range_of(image.colour.full_range, chroma, layout.bits);
+  const Range out = range_of(coded.colour.full_range, chroma);
+  // Grey has no colour, whatever its level.
+  const double gain = chroma && layout.model == Model::Grey ? 0 : out.span / in.span;
+  int* weight = to.weights + layout.places[component].offset;
+  if (layout.bits > 8) *weight++ = fixed_point(gain / 256);
+  *weight = fixed_point(gain);
   to.bias = fixed_point(out.zero - gain * in.zero);
+}
+
+}  // namespace
+
+RgbWeights rgb_weights(int component, bool full_range, int bits, const h264::VideoFormat& coded) {
+  const Range in = range_of(full_range, false, bits);
+  const Range out = range_of(coded.colour.full_range, component > 0);
+  const double gain = out.span / in.span;
+  const std::array<double, 3> row = matrix_row(coded, component);
+  // A row for chroma sums to zero, so the level of black does not reach it.
+  return {{fixed_point(gain * row[0]), fixed_point(gain * row[1]), fixed_point(gain * row[2])},
+          fixed_point(component > 0 ? out.zero : out.zero - gain * in.zero)};
 }
 
 // Figure E-1: odd locations lie between two columns; 0 and 1 lie between two rows, 2 and 3 on the upper one,
 // and 4 and 5 on the lower.
-void set_taps(Component& to, int chroma_location) {
+void set_chroma_taps(int (&column_taps)[3], int (&row_taps)[4], int chroma_location) {
   const auto set = [](int* taps, bool between) {
     taps[0] = between ? 0 : 1;
     taps[1] = 2;
     taps[2] = between ? 2 : 1;
   };
-  set(to.column_taps, chroma_location % 2 == 1);
-  set(to.row_taps + (chroma_location >= 4 ? 1 : 0), chroma_location < 2);
+  set(column_taps, chroma_location % 2 == 1);
+  set(row_taps + (chroma_location >= 4 ? 1 : 0), chroma_location < 2);
 }
 
-}  // namespace
-
-ImagePlanes planes_of(const Image& image) {
+void check_size(const Image& image) {
   if (image.width < 1 || image.height < 1 || image.width > kMaxSide || image.height > kMaxSide) {
     throw Error(Error::Kind::Input, "an image of " + std::to_string(image.width) + "x" +
                                         std::to_string(image.height) + " is outside the range of 1 to " +
                                         std::to_string(kMaxSide) + " pixels a side");
   }
+}
+
+ImagePlanes planes_of(const Image& image) {
+  check_size(image);
   const Layout layout = layout_of(image.format);
   ImagePlanes result;
   for (int component = 0; component < 3; ++component) {
@@ -169,6 +187,7 @@ ImagePlanes planes_of(const Image& image) {
 }
 
 int converted_chroma_location(const Image& image, const h264::Colour& coded) {
+  if (is_rgb(image.format)) return coded.chroma_location;
   const Layout layout = layout_of(image.format);
   const int own = image.colour.chroma_location;
   return (layout.chroma_shift_x > 0 ? own : coded.chroma_location) % 2 +
@@ -186,10 +205,11 @@ Convert conversion_of(const Image& image, const ImagePlanes& planes, const h264:
     to.stride = planes.planes[place.plane].stride;
     to.size = component_size(image, layout, component);
     to.pixel_bytes = place.pixel_bytes;
+    to.low_ten_bits = layout.low_ten_bits;
     to.halve_columns = component > 0 && layout.chroma_shift_x == 0;
     to.halve_rows = component > 0 && layout.chroma_shift_y == 0;
     set_weights(to, component, image, layout, coded);
-    set_taps(to, coded.colour.chroma_location);
+    set_chroma_taps(to.column_taps, to.row_taps, coded.colour.chroma_location);
   }
   return kernel;
 }

@@ -1,6 +1,7 @@
 // How each pixel format lies in memory, and what the conversion kernel is to make of it.
 #pragma once
 
+#include <array>
 #include <cstddef>
 
 #include "common/pipeline/image.h"
@@ -10,18 +11,29 @@ namespace cudah264 {
 
 // An image's planes, wherever they are.
 struct ImagePlanes {
+  // Samples that lie so far apart in a row that they are picked out one by one, and then adjoin.
+  struct Scatter {
+    ptrdiff_t step = 0;  // 0 where the row is copied as it is.
+    int sample_bytes = 0;
+  };
+
   struct Rows {
     const uint8_t* first = nullptr;
     ptrdiff_t stride = 0;
     size_t row_bytes = 0;
     int count = 0;
+    Scatter scatter{};
   };
 
   int count = 0;
   Rows planes[3];
 };
 
-// Throws an Error where the image cannot be one of its format and size.
+// Throws an Error where the image is too small or too large.
+void check_size(const Image& image);
+
+// Throws an Error where the image cannot be one of its format and size. This and conversion_of() are for the
+// formats that rgb_layout.h does not describe.
 ImagePlanes planes_of(const Image& image);
 
 // The chroma_sample_loc_type of the image once it is converted for a stream in `coded`.
@@ -30,5 +42,15 @@ int converted_chroma_location(const Image& image, const h264::Colour& coded);
 // The kernel that turns the image, whose planes are at `planes`, into `out`.
 Convert conversion_of(const Image& image, const ImagePlanes& planes, const h264::VideoFormat& coded,
                       const Picture& out);
+
+// What R, G and B of so many bits give to one of Y, Cb and Cr, as in Component.
+struct RgbWeights {
+  std::array<int, 3> weights;
+  int bias;
+};
+RgbWeights rgb_weights(int component, bool full_range, int bits, const h264::VideoFormat& coded);
+
+// Fills in the taps, as in Component, that put chroma at this location. They start as zeros.
+void set_chroma_taps(int (&column_taps)[3], int (&row_taps)[4], int chroma_location);
 
 }  // namespace cudah264

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <climits>
 #include <cstring>
 #include <span>
+#include <utility>
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -57,6 +59,20 @@ void stream_row(uint8_t* to, const uint8_t* from, [[maybe_unused]] const uint8_t
   std::memcpy(to + done, from + done, bytes - done);
 }
 
+template <size_t kSampleBytes>
+void gather_samples(uint8_t* to, const uint8_t* from, ptrdiff_t step, size_t bytes) {
+  for (size_t i = 0; i < bytes / kSampleBytes; ++i) {
+    std::memcpy(to + i * kSampleBytes, from + static_cast<ptrdiff_t>(i) * step, kSampleBytes);
+  }
+}
+
+void gather_row(uint8_t* to, const uint8_t* from, const ImagePlanes::Scatter& scatter, size_t bytes) {
+  const auto gather = scatter.sample_bytes == 1   ? gather_samples<1>
+                      : scatter.sample_bytes == 2 ? gather_samples<2>
+                                                  : gather_samples<4>;
+  gather(to, from, scatter.step, bytes);
+}
+
 void finish_streaming() {
 #ifdef __SSE2__
   _mm_sfence();
@@ -73,8 +89,13 @@ void pack(uint8_t* to, const Packing& packing, const ImagePlanes& image, WorkerP
       for (int first = 0; (first = next_row[plane].fetch_add(band)) < rows.count;) {
         const int end = std::min(first + band, rows.count);
         for (int y = first; y < end; ++y) {
-          stream_row(to + packing.offsets[plane] + y * packing.strides[plane], rows.first + y * rows.stride,
-                     rows.first + std::min(y + ahead, end - 1) * rows.stride, rows.row_bytes);
+          uint8_t* packed = to + packing.offsets[plane] + y * packing.strides[plane];
+          const uint8_t* row = rows.first + y * rows.stride;
+          if (rows.scatter.step != 0) {
+            gather_row(packed, row, rows.scatter, rows.row_bytes);
+          } else {
+            stream_row(packed, row, rows.first + std::min(y + ahead, end - 1) * rows.stride, rows.row_bytes);
+          }
         }
       }
     }
@@ -84,9 +105,13 @@ void pack(uint8_t* to, const Packing& packing, const ImagePlanes& image, WorkerP
                    std::cref(copy_bands));
 }
 
+// Whether the GPU's copy engine can fetch the planes: each row is in one piece, and lies after the one
+// before.
 bool runs_downwards(const ImagePlanes& image) {
-  return std::ranges::all_of(std::span(image.planes, image.count),
-                             [](const ImagePlanes::Rows& rows) { return rows.stride > 0; });
+  return std::ranges::all_of(std::span(image.planes, image.count), [](const ImagePlanes::Rows& rows) {
+    return rows.scatter.step == 0 && std::cmp_greater_equal(rows.stride, rows.row_bytes) &&
+           rows.stride <= INT_MAX;
+  });
 }
 
 }  // namespace
@@ -106,8 +131,7 @@ Uploader::Slot& Uploader::free_slot(size_t bytes) {
   return slot;
 }
 
-ImagePlanes Uploader::upload(const Image& image, Queue& queue) {
-  ImagePlanes planes = planes_of(image);
+ImagePlanes Uploader::upload(const Image& image, ImagePlanes planes, Queue& queue) {
   if (image.memory == MemoryKind::Device) {
     queue.wait_for_stream(image.producer_stream);
     return planes;

@@ -14,8 +14,8 @@ class Uploader {
  public:
   Uploader(Device& device, WorkerPool& workers) : device_(device), workers_(workers) {}
 
-  // The image's planes in device memory, for the work that `queue` gets before the next call.
-  ImagePlanes upload(const Image& image, Queue& queue);
+  // Where the image's `planes` are in device memory, for the work that `queue` gets before the next call.
+  ImagePlanes upload(const Image& image, ImagePlanes planes, Queue& queue);
 
  private:
   // Pinned memory that a pageable image passes through.

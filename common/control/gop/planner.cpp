@@ -101,6 +101,7 @@ void Planner::release_window(std::vector<PlannedPicture>& out) {
     PlannedPicture& planned = out.emplace_back();
     planned.id = frame.id;
     planned.display_index = frame.display_index();
+    planned.extremes = frame.statistics.extremes;
     planned.outlook = outlook;
     planned.outlook_index = i;
 

@@ -16,6 +16,7 @@ namespace cudah264 {
 struct PlannedPicture {
   uint64_t id = 0;
   int64_t display_index = 0;
+  SampleExtremes extremes{};
   PicturePlan plan;
   h264::AccessUnit unit;
   std::shared_ptr<const std::vector<RatePicture>> outlook;  // This picture and those known after it,

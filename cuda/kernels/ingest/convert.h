@@ -1,4 +1,4 @@
-// Makes 8-bit 4:2:0 of an image in any format.
+// Makes 8-bit 4:2:0 of YUV, grey or packed RGB.
 #pragma once
 
 #include <cstddef>
@@ -15,7 +15,8 @@ struct Component {
   const uint8_t* origin;  // Need not be aligned, though it is faster so.
   ptrdiff_t stride;
   Extent size;
-  int pixel_bytes;  // 1 to 4.
+  int pixel_bytes;    // 1 to 4.
+  bool low_ten_bits;  // The pixel is a word, whose low 10 bits are moved to its top before it is weighted.
   int weights[4];
   int bias;
 
