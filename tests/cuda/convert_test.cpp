@@ -1,7 +1,9 @@
 // Pixel formats, against the standard's equations in floating point and against published colour bars.
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cmath>
+#include <random>
 
 #include "tests/cuda/ingest_rig.h"
 #include "tests/cuda/on_each_backend.h"
@@ -21,6 +23,12 @@ double sample(const TestImage& image, int component, int x, int y) {
   const auto word = [&](int plane, int index) {
     return planes[plane].at(2 * index + 1, y) + planes[plane].at(2 * index, y) / 256.0;
   };
+  const auto ten_bits = [&] { return std::fmod(256 * word(component, x), 1024) / 4; };
+  const auto float_level = [&] {
+    const double value = float_value(image.format, image.bits_at(component, x, y));
+    if (std::isnan(value)) return 255.0;
+    return 255 * std::clamp((value - image.black) / (double{image.white} - image.black), 0.0, 1.0);
+  };
   const bool luma = component == 0;
   // clang-format off
   switch (image.format) {
@@ -36,6 +44,10 @@ double sample(const TestImage& image, int component, int x, int y) {
     case BGRx:             return planes[0].at(4 * x + 2 - component, y);
     case xRGB:             return planes[0].at(4 * x + 1 + component, y);
     case xBGR:             return planes[0].at(4 * x + 3 - component, y);
+    case VUYA:             return planes[0].at(4 * x + 2 - component, y);
+    case RgbPlanar16:      return word(component, x) * 256 / 257;
+    case I420_10: case I422_10: case Y444_10:           return ten_bits();
+    case RgbFloat16: case RgbBfloat16: case RgbFloat32: return float_level();
     default:               return planes[component].at(x, y);
   }
   // clang-format on
@@ -43,7 +55,7 @@ double sample(const TestImage& image, int component, int x, int y) {
 
 // In BT.709, limited range.
 double ycbcr(const TestImage& image, int component, int x, int y) {
-  if (image.format < RGB) return sample(image, component, x, y);
+  if (!is_rgb(image.format)) return sample(image, component, x, y);
   const Triple rgb{sample(image, 0, x, y) / 255, sample(image, 1, x, y) / 255, sample(image, 2, x, y) / 255};
   const double luma = 0.2126 * rgb[0] + 0.7152 * rgb[1] + 0.0722 * rgb[2];
   return Triple{16 + 219 * luma, 128 + 224 * (rgb[2] - luma) / 1.8556,
@@ -54,8 +66,11 @@ double ycbcr(const TestImage& image, int component, int x, int y) {
 // is on a sample, and is otherwise the mean of the two nearest.
 double expected(const TestImage& image, int component, int x, int y, int location) {
   if (component == 0) return ycbcr(image, 0, x, y);
-  const bool full_width = image.format >= RGB || image.format == Y444 || image.format == Y444_16;
-  const bool full_height = full_width || image.format == Y42B || image.format == YUY2 || image.format == UYVY;
+  const auto is_among = [&](std::initializer_list<PixelFormat> formats) {
+    return std::ranges::count(formats, image.format) > 0;
+  };
+  const bool full_width = is_rgb(image.format) || is_among({Y444, Y444_16, Y444_10, VUYA});
+  const bool full_height = full_width || is_among({Y42B, YUY2, UYVY, I422_10});
   const auto weight = [](bool shrinks, int own, double offset, int other) -> double {
     if (!shrinks) return own == other ? 1 : 0;
     const double distance = std::abs(2 * own + offset - other);
@@ -67,37 +82,130 @@ double expected(const TestImage& image, int component, int x, int y, int locatio
     for (int column = x - 1; down > 0 && column <= 2 * x + 1; ++column) {
       const double across = weight(full_width, x, 0.5 * (location % 2), column);
       if (across > 0)
-        total += down * across * ycbcr(image, component, clip3(0, kSize.width - 1, column), std::max(0, row));
+        total +=
+            down * across * ycbcr(image, component, clip3(0, image.size.width - 1, column), std::max(0, row));
     }
   }
   return total;
 }
 
+void expect_nearest_levels(const TestImage& image, const Grids& result, int location) {
+  for (int plane = 0; plane < 3; ++plane) {
+    const Extent own = image.size.of_plane(plane);
+    for (int y = 0; y < result[plane].height; ++y) {
+      for (int x = 0; x < result[plane].width; ++x) {
+        const double wanted =
+            expected(image, plane, std::min(x, own.width - 1), std::min(y, own.height - 1), location);
+        ASSERT_NEAR(result[plane].at(x, y), std::min(wanted, 255.0), 0.51)
+            << "plane " << plane << " at " << x << ", " << y;
+      }
+    }
+  }
+}
+
 using ConvertTest = OnEachBackend;
 RUN_ON_EACH_BACKEND(ConvertTest);
 
+// Noise in a float format holds subnormal numbers, huge ones, and some that are not numbers.
 TEST_P(ConvertTest, EveryFormatRoundsToTheNearestLevelAtEveryChromaLocation) {
   for (int location = 0; location < 6; ++location) {
     IngestRig rig(context(), kCodedSize, {.matrix = 1, .chroma_location = location});
-    for (int format = 0; format <= static_cast<int>(xBGR); ++format) {
+    for (int format = 0; format <= static_cast<int>(RgbFloat32); ++format) {
       SCOPED_TRACE(testing::Message() << "format " << format << ", location " << location);
       TestImage image = TestImage::noise(static_cast<PixelFormat>(format), kSize, format + location);
-      image.colour.full_range = image.format >= RGB;
+      image.colour.full_range = is_rgb(image.format);
       const Grids result = rig.run(image);
       ASSERT_EQ(rig.run(image, {}, {MemoryKind::Device, false}), result);
-
-      for (int plane = 0; plane < 3; ++plane) {
-        const Extent own = kSize.of_plane(plane);
-        for (int y = 0; y < result[plane].height; ++y) {
-          for (int x = 0; x < result[plane].width; ++x) {
-            const double wanted =
-                expected(image, plane, std::min(x, own.width - 1), std::min(y, own.height - 1), location);
-            ASSERT_NEAR(result[plane].at(x, y), std::min(wanted, 255.0), 0.51)
-                << "plane " << plane << " at " << x << ", " << y;
-          }
-        }
-      }
+      expect_nearest_levels(image, result, location);
     }
+  }
+}
+
+TEST_P(ConvertTest, FloatsAreScaledFromAnyBlackAndWhiteAndClampedBeyondThem) {
+  constexpr Extent kSmall{22, 6};
+  IngestRig rig(context(), kSmall, {.matrix = 1});
+  std::mt19937 random(1);
+  for (const PixelFormat format : {RgbFloat16, RgbBfloat16, RgbFloat32}) {
+    // The last two ranges are subnormal in a half, and in every float.
+    for (const auto& [black, white] : std::vector<std::pair<float, float>>{{0, 1},
+                                                                           {-1, 1},
+                                                                           {0, 255},
+                                                                           {16, 235},
+                                                                           {-3, -2},
+                                                                           {1000, 1001},
+                                                                           {-4e4, 4e4},
+                                                                           {0, 1e-5},
+                                                                           {-1e-39, 1e-39}}) {
+      if (format == RgbFloat16 && white == 1e-39F) continue;
+      SCOPED_TRACE(testing::Message()
+                   << "format " << static_cast<int>(format) << ", " << black << " to " << white);
+      std::uniform_real_distribution<float> value(black - (white - black) / 8, white + (white - black) / 8);
+      TestImage image = TestImage::planar_rgb(
+          format, kSmall, [&](int, int, int) { return float_bits(format, value(random)); });
+      image.black = black;
+      image.white = white;
+      image.colour.full_range = false;  // Black and white say all there is to say.
+      expect_nearest_levels(image, rig.run(image), 0);
+    }
+  }
+}
+
+TEST_P(ConvertTest, EveryHalfHasItsLevelEvenWhereWhiteIsBeyondThemAll) {
+  constexpr Extent kAllHalves{256, 256};
+  IngestRig rig(context(), kAllHalves, {.matrix = 1});
+  TestImage image =
+      TestImage::planar_rgb(RgbFloat16, kAllHalves, [](int, int x, int y) { return 256 * y + x; });
+  for (const float white : {1.0F, 1e6F}) {
+    image.black = -white;
+    image.white = white;
+    expect_nearest_levels(image, rig.run(image), 0);
+  }
+}
+
+TEST_P(ConvertTest, TheSamePixelsGiveTheSameBytesInAnotherFormat) {
+  for (int trial = 0; trial < 12; ++trial) {
+    SCOPED_TRACE(trial);
+    // Every width modulo 4, and every third image is scaled.
+    const Extent size{trial == 0 ? 1 : 120 + trial, 1 + trial};
+    const Extent coded =
+        trial % 3 == 2 ? Extent{48, 10} : Extent{round_up(size.width, 2), round_up(size.height, 2)};
+    IngestRig rig(
+        context(), coded,
+        {.matrix = trial % 2 == 0 ? 1 : 6, .full_range = trial % 4 < 2, .chroma_location = trial % 6});
+    const auto run = [&](PixelFormat format, const Grids& planes, bool full_range) {
+      return rig.run(TestImage{format, size, planes, {.full_range = full_range}});
+    };
+    const bool full_range = trial % 5 < 3;
+
+    const Grids planes = TestImage::noise(RgbPlanar, size, trial).planes;
+    const Grid packed(3 * size.width, size.height, [&](int x, int y) { return planes[x % 3].at(x / 3, y); });
+    EXPECT_EQ(run(RgbPlanar, planes, full_range), run(RGB, {packed}, full_range));
+    const TestImage floats = TestImage::planar_rgb(RgbFloat32, size, [&](int plane, int x, int y) {
+      return float_bits(RgbFloat32, static_cast<float>(planes[plane].at(x, y)) / 255);
+    });
+    EXPECT_EQ(rig.run(floats), run(RGB, {packed}, true));
+
+    const Grid vuya(4 * size.width, size.height,
+                    [&](int x, int y) { return x % 4 == 3 ? x : planes[2 - x % 4].at(x / 4, y); });
+    EXPECT_EQ(run(VUYA, {vuya}, full_range), run(Y444, planes, full_range));
+
+    // Byte `index` of a row, once each word's low 10 bits have been moved to its top.
+    const auto raised = [](const Grid& words, int index, int y) {
+      const int word = (words.at(index | 1, y) << 8 | words.at(index & ~1, y)) << 6;
+      return word >> (8 * (index % 2)) & 255;
+    };
+    const auto all_raised = [&](Grids grids) {
+      for (Grid& grid : grids)
+        grid = Grid(grid.width, grid.height, [&](int x, int y) { return raised(grid, x, y); });
+      return grids;
+    };
+    const Grids i420 = TestImage::noise(I420_10, size, trial).planes;
+    const Grid chroma(2 * i420[1].width, i420[1].height,
+                      [&](int x, int y) { return raised(i420[1 + x / 2 % 2], x / 4 * 2 + x % 2, y); });
+    EXPECT_EQ(run(I420_10, i420, full_range), run(P010, {all_raised(i420)[0], chroma}, full_range));
+    // In full range the two differ: white is 1023, and not 1023.98.
+    const Grids y444 = TestImage::noise(Y444_10, size, trial).planes;
+    EXPECT_EQ(run(Y444_10, y444, false), run(Y444_16, all_raised(y444), false));
   }
 }
 

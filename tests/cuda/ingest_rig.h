@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <ostream>
+#include <span>
 #include <vector>
 
 #include "cuda/backends.h"
@@ -41,10 +42,23 @@ struct TestImage {
   Grids planes;
   h264::Colour colour;
   std::vector<Region> regions;
+  float black = 0;
+  float white = 1;
 
   static TestImage i420(Extent size, const std::function<int(int plane, int x, int y)>& value);
   static TestImage noise(PixelFormat format, Extent size, uint32_t seed);
+  // For the formats that have sample steps, from each sample's bits.
+  static TestImage planar_rgb(PixelFormat format, Extent size,
+                              const std::function<uint32_t(int plane, int x, int y)>& bits);
+  [[nodiscard]] uint32_t bits_at(int plane, int x, int y) const;
 };
+
+// What a format's pointers and strides have to be multiples of.
+int sample_bytes(PixelFormat format);
+
+double float_value(PixelFormat format, uint32_t bits);
+// Of the float next to `value`, towards zero.
+uint32_t float_bits(PixelFormat format, float value);
 
 // How an image lies in memory.
 struct Placement {
@@ -61,6 +75,11 @@ class IngestRig {
   Grids run(const TestImage& source, const Filters& filters = {}, const Placement& placement = {});
   Grids run(const Image& image, const Filters& filters = {});
   [[nodiscard]] std::vector<std::string> kernels_used() const;
+  // Of the last image.
+  [[nodiscard]] SampleExtremes extremes() const { return extremes_; }
+
+  // A copy of `bytes` in memory of this kind, of exactly their size.
+  std::shared_ptr<uint8_t[]> place(std::span<const uint8_t> bytes, MemoryKind memory);
 
  private:
   h264::VideoFormat format_;
@@ -68,6 +87,7 @@ class IngestRig {
   WorkerPool workers_{2};
   Ingest ingest_;
   PictureBuffer target_;
+  SampleExtremes extremes_;
   std::unique_ptr<Queue> queue_;
 };
 

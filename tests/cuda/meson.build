@@ -8,6 +8,7 @@ cuda_test_sources = files(
   'ingest_test.cpp',
   'occupancy_test.cpp',
   'primitives_test.cpp',
+  'tensor_test.cpp',
 )
 
 cuda_tests = executable('cuda-tests', cuda_test_sources, dependencies: test_dependencies, override_options: test_options)
