@@ -3,25 +3,125 @@
 #include <array>
 
 namespace cudah264 {
+namespace {
 
-const PresetRow& preset_row(Preset preset) {
-  using enum UsedIn;
-  // clang-format off
-  static constexpr std::array<PresetRow, 10> kRows{{
-  // The columns are PresetRow's and then Effort's fields, in order.
-      {7,  70, 0,  1, 1, false, false, false, false, {2,  0, 0, 1, 0, 16, 8,  8,  IAndP, None,  None,  150, false}},  // ultrafast
-      {7,  70, 8,  1, 1, false, true,  true,  true,  {4,  0, 0, 1, 1, 20, 12, 12, IAndP, I,     I,     150, false}},  // superfast
-      {7,  70, 16, 1, 1, false, true,  true,  true,  {4,  0, 1, 1, 2, 30, 17, 16, IAndP, IAndP, I,     150, false}},  // veryfast
-      {7,  81, 24, 2, 1, true,  true,  true,  true,  {4,  0, 1, 2, 2, 40, 23, 24, All,   IAndP, IAndP, 200, true}},   // faster
-      {7,  81, 32, 2, 1, true,  true,  true,  true,  {6,  2, 2, 3, 2, 60, 34, 40, All,   IAndP, IAndP, 200, true}},   // fast
-      {7,  81, 40, 3, 2, true,  true,  true,  true,  {6,  2, 2, 3, 2, 60, 34, 64, All,   All,   IAndP, 200, true}},   // medium
-      {7,  81, 48, 4, 2, true,  true,  true,  true,  {8,  4, 3, 4, 2, 0,  0,  0,  All,   All,   All,   400, true}},   // slow
-      {15, 81, 48, 5, 3, true,  true,  true,  true,  {8,  4, 3, 4, 2, 0,  0,  0,  All,   All,   All,   400, true}},   // slower
-      {15, 81, 96, 6, 3, true,  true,  true,  true,  {10, 6, 3, 4, 2, 0,  0,  0,  All,   All,   All,   400, true}},   // veryslow
-      {15, 81, 96, 6, 3, true,  true,  true,  true,  {10, 6, 3, 4, 2, 0,  0,  0,  All,   All,   All,   400, true}},   // placebo
-  }};
-  // clang-format on
-  return kRows.at(static_cast<size_t>(preset));
+constexpr PresetRow kUltrafast{
+    .bframes = 7,
+    .b_cost_percent = 70,
+    .lookahead = 0,
+    .p_references = 1,
+    .b_references = 1,
+    .b_partitions = false,
+    .cabac = false,
+    .transform_8x8 = false,
+    .weighted = false,
+    .effort = {.subpel_rounds = 2,
+               .bipred_rounds = 0,
+               .split_shapes = 0,
+               .priced_options = 1,
+               .neighbour_options = 0,
+               .tile_columns = 16,
+               .tile_rows = 8,
+               .intra_budget = 8,
+               .intra = UsedIn::IAndP,
+               .split_intra = UsedIn::None,
+               .both_splits = UsedIn::None,
+               .split_reach = 150,
+               .both_transforms = false},
+};
+
+// Each preset is the next faster one, with the changes that it names.
+constexpr PresetRow row_of(Preset preset) {
+  PresetRow row = kUltrafast;
+  Effort& effort = row.effort;
+  if (preset >= Preset::Superfast) {
+    row.lookahead = 8;
+    row.cabac = true;
+    row.transform_8x8 = true;
+    row.weighted = true;
+    effort.subpel_rounds = 4;
+    effort.neighbour_options = 1;
+    effort.tile_columns = 20;
+    effort.tile_rows = 12;
+    effort.intra_budget = 12;
+    effort.split_intra = UsedIn::I;
+    effort.both_splits = UsedIn::I;
+  }
+  if (preset >= Preset::Veryfast) {
+    row.lookahead = 16;
+    effort.split_shapes = 1;
+    effort.neighbour_options = 2;
+    effort.tile_columns = 30;
+    effort.tile_rows = 17;
+    effort.intra_budget = 16;
+    effort.split_intra = UsedIn::IAndP;
+  }
+  if (preset >= Preset::Faster) {
+    row.b_cost_percent = 81;
+    row.lookahead = 24;
+    row.p_references = 2;
+    row.b_partitions = true;
+    effort.priced_options = 2;
+    effort.tile_columns = 40;
+    effort.tile_rows = 23;
+    effort.intra_budget = 24;
+    effort.intra = UsedIn::All;
+    effort.both_splits = UsedIn::IAndP;
+    effort.split_reach = 200;
+    effort.both_transforms = true;
+  }
+  if (preset >= Preset::Fast) {
+    row.lookahead = 32;
+    effort.subpel_rounds = 6;
+    effort.bipred_rounds = 2;
+    effort.split_shapes = 2;
+    effort.priced_options = 3;
+    effort.tile_columns = 60;
+    effort.tile_rows = 34;
+    effort.intra_budget = 40;
+  }
+  if (preset >= Preset::Medium) {
+    row.lookahead = 40;
+    row.p_references = 3;
+    row.b_references = 2;
+    effort.intra_budget = 64;
+    effort.split_intra = UsedIn::All;
+  }
+  if (preset >= Preset::Slow) {
+    row.lookahead = 48;
+    row.p_references = 4;
+    effort.subpel_rounds = 8;
+    effort.bipred_rounds = 4;
+    effort.split_shapes = 3;
+    effort.priced_options = 4;
+    effort.tile_columns = 0;
+    effort.tile_rows = 0;
+    effort.intra_budget = 0;
+    effort.both_splits = UsedIn::All;
+    effort.split_reach = 400;
+  }
+  if (preset >= Preset::Slower) {
+    row.bframes = 11;  // MediaMTX drops a stream that has more in a row.
+    row.p_references = 5;
+    row.b_references = 3;
+  }
+  if (preset >= Preset::Veryslow) {  // Placebo adds nothing.
+    row.lookahead = 96;
+    row.p_references = 6;
+    effort.subpel_rounds = 10;
+    effort.bipred_rounds = 6;
+  }
+  return row;
 }
+
+constexpr auto kRows = [] {
+  std::array<PresetRow, static_cast<size_t>(Preset::Placebo) + 1> rows{};
+  for (size_t i = 0; i < rows.size(); ++i) rows[i] = row_of(static_cast<Preset>(i));
+  return rows;
+}();
+
+}  // namespace
+
+const PresetRow& preset_row(Preset preset) { return kRows.at(static_cast<size_t>(preset)); }
 
 }  // namespace cudah264
