@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <random>
+#include <set>
 #include <string>
 
 #include "common/control/gop/fades.h"
@@ -403,6 +405,34 @@ TEST(References, AStrictDecoderFindsEveryReferenceAndShowsEveryPictureInOrder) {
       decoder.flush();
       EXPECT_EQ(std::ssize(decoder.shown), kFrames);
       EXPECT_TRUE(std::ranges::is_sorted(decoder.shown));
+    }
+  }
+}
+
+// OpenH264 shows a picture for each that it decodes, and has two frames beside the declared references.
+TEST(References, ADecoderThatShowsPicturesAtAnEvenPaceNeedsOnlyTwoSpareFrames) {
+  std::mt19937 random(2);
+  for (const int bframes : {2, 3, 4, 7, 11, 15}) {
+    Options options = file_options(bframes);
+    options.key_interval = -1;
+    const h264::Sequence sequence = describe_stream(options).sequence;
+    ScriptedBackend script;
+    script.b_cost = [&](int64_t) { return random() % 30 == 0 ? 900 : 50; };
+    std::map<int64_t, int64_t> marked;  // Display indices, by frame_num.
+    std::set<int64_t> held;             // The pictures that wait, and the one on show.
+    int64_t on_show = -sequence.max_num_reorder_frames - 1;
+    for (const PlannedPicture& planned : script.plan(options, 200)) {
+      held.erase(on_show++ - 1);
+      held.insert(planned.display_index);
+      std::set<int64_t> in_use = held;
+      for (const auto& [frame_num, index] : marked) in_use.insert(index);
+      ASSERT_LE(std::ssize(in_use), sequence.max_num_ref_frames + 2) << bframes << " B-frames";
+
+      const h264::SliceHeader& header = planned.unit.header;
+      if (header.nal_ref_idc == 0) continue;
+      for (const int distance : header.unmarked) marked.erase(header.frame_num - distance);
+      if (std::ssize(marked) == sequence.max_num_ref_frames) marked.erase(marked.begin());
+      marked[header.frame_num] = planned.display_index;
     }
   }
 }

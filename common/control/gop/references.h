@@ -21,8 +21,10 @@ class References {
     FrameRef frame;
     int64_t frame_num;
     int rank;
+    bool predicts;  // Otherwise it is stored only until it is shown, and no list names it.
   };
 
+  [[nodiscard]] int64_t pictures_until_shown(const SourceFrame& frame) const;
   void fill_list(const TypedPicture& picture, int list, PicturePlan& plan, h264::SliceHeader& header) const;
   void store(const TypedPicture& picture, int rank, h264::SliceHeader& header);
 
@@ -30,6 +32,7 @@ class References {
   std::vector<Stored> stored_;  // In decoding order.
   int64_t frame_num_ = 0;
   int64_t key_index_ = 0;
+  int64_t decoding_index_ = 0;  // Of the picture being admitted, on the scale of display indices.
   int next_idr_pic_id_;
 };
 
