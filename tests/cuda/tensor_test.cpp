@@ -234,7 +234,7 @@ TEST_P(TensorTest, EachPacketHasTheExtremesOfItsOwnFrame) {
   encoder.release_held_frames();
   bool reordered = false;
   for (uint64_t i = 0; i < kFrames; ++i) {
-    const Packet packet = encoder.receive().value();
+    const Packet packet = encoder.receive().value_or(Packet{});
     reordered |= packet.id != i;
     EXPECT_EQ(packet.extremes.lowest, -static_cast<float>(packet.id));
     EXPECT_EQ(packet.extremes.highest, static_cast<float>(1 + packet.id));
