@@ -21,12 +21,12 @@ kernel_sources = files(
   'kernels/lookahead/search_pyramid.cpp',
   'kernels/lookahead/search_window.cpp',
   'kernels/loop_filter/deblock.cpp',
+  'kernels/loop_filter/edge_strengths.cpp',
   'kernels/loop_filter/interpolate.cpp',
-  'kernels/loop_filter/rate_edges.cpp',
   'kernels/primitives/clear.cpp',
   'kernels/search/refine_motion.cpp',
   'kernels/search/search_full.cpp',
-  'kernels/search/search_whole.cpp',
+  'kernels/search/search_integer_pel.cpp',
 )
 
 runtime_sources = files(

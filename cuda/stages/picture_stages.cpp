@@ -25,42 +25,27 @@ bool used(UsedIn where, SliceType type) {
   return where >= (type == SliceType::I ? UsedIn::I : type == SliceType::P ? UsedIn::IAndP : UsedIn::All);
 }
 
-PictureSetup describe(const Settings& settings, const PicturePlan& plan, const Workspace& workspace) {
-  const StoredPicture& picture = stored(*plan.picture);
-  PictureSetup setup{};
-  setup.geometry = geometry_of(settings);
-  setup.type = plan.type;
-  setup.transform_8x8 = settings.stream.sequence.transform_8x8;
-  setup.drop_residual = plan.qp >= kDropEverythingQp;
-  setup.slices = settings.slices;
-  setup.max_vector_x = 4 * settings.search_range;
-  setup.max_vector_y = 4 * settings.max_vertical_vector;
-  setup.refresh_first_row = plan.refresh_first_row;
-  setup.refresh_end_row = plan.refresh_end_row;
-  setup.source = picture.source->samples;
-  setup.qps = workspace.qps;
-  setup.effort = plan.type == SliceType::B ? settings.b_effort : settings.effort;
-  setup.prices = settings.prices;
-  setup.intra = used(setup.effort.intra, plan.type);
-  const bool split = used(setup.effort.split_intra, plan.type) && !setup.drop_residual;
-  setup.intra_8x8 = split && setup.transform_8x8;
-  setup.intra_4x4 = split && (!setup.transform_8x8 || used(setup.effort.both_splits, plan.type));
+ReferenceLists reference_lists(const Settings& settings, const PicturePlan& plan) {
+  ReferenceLists lists{};
   for (int list = 0; list < 2; ++list) {
     for (const PicturePlan::Entry& entry : plan.lists[list]) {
-      const StoredPicture& other = stored(*entry.picture);
-      setup.references[list][setup.list_lengths[list]++] = {other.reference->samples, other.source->samples,
-                                                            entry.weights, entry.weights != h264::Weights{}};
+      lists.entries[list][lists.lengths[list]++] = {stored(*entry.picture).reference->samples, entry.weights,
+                                                    entry.weights != h264::Weights{}};
     }
   }
-  for (int past = 0; past < setup.list_lengths[0]; ++past) {
-    for (int future = 0; future < setup.list_lengths[1]; ++future) {
-      setup.second_weights[past][future] = static_cast<uint8_t>(
-          picture.second_weight(settings, *plan.lists[0][past].picture, plan.lists[1][future].picture.get()));
+  for (int past = 0; past < lists.lengths[0]; ++past) {
+    for (int future = 0; future < lists.lengths[1]; ++future) {
+      lists.second_weights[past][future] = static_cast<uint8_t>(
+          stored(*plan.picture)
+              .second_weight(settings, *plan.lists[0][past].picture, plan.lists[1][future].picture.get()));
     }
   }
-  if (plan.type == SliceType::B) setup.colocated_still = stored(*plan.lists[1][0].picture).reference->still;
-  return setup;
+  return lists;
 }
+
+// The size of tiles that share `length` as evenly as they can, and are no larger than `most` unless that is
+// 0.
+int even_tile(int length, int most) { return most > 0 ? divide_up(length, divide_up(length, most)) : length; }
 
 }  // namespace
 
@@ -72,25 +57,29 @@ PictureStages::PictureStages(const Settings& settings, const PicturePlan& plan, 
       workspace_(workspace),
       intra_order_(intra_order),
       queue_(queue),
-      setup_(describe(settings, plan, workspace)),
-      macroblocks_(setup_.geometry.macroblocks()) {}
+      effort_(plan.type == SliceType::B ? settings.b_effort : settings.effort),
+      current_{{geometry_of(settings), settings.slices}, picture_.source->samples, workspace.qps},
+      references_(reference_lists(settings, plan)),
+      macroblocks_(current_.geometry.macroblocks()) {}
 
-// From the wait to the record is the serial chain from one reference to the next.
+// The next picture cannot be refined before this one is interpolated, so the stages from the wait to the
+// record are the serial chain from one reference to the next. The others overlap with other pictures.
 void PictureStages::run(const Results& results) {
   queue_.launch(Clear{workspace_.memory.get(), static_cast<int>(workspace_.zeroed_bytes)}, Clear::kItems);
   assign_qps();
   if (plan_.type != SliceType::I) {
-    search();
+    search_integer_pel();
     for (const auto& list : plan_.lists) {
       for (const PicturePlan::Entry& entry : list) queue_.wait_for(*stored(*entry.picture).reference->ready);
     }
-    decide();
+    refine();
+    propose();
+    commit();
   }
   code();
-  if (picture_.reference) filter();
+  if (picture_.reference) deblock();
   if (plan_.reference) {
-    const Interpolate interpolate{setup_.geometry, picture_.reference->samples};
-    queue_.launch(interpolate, interpolate.items());
+    interpolate();
     queue_.record(*picture_.reference->ready);
   }
   report(results);
@@ -98,7 +87,7 @@ void PictureStages::run(const Results& results) {
 
 void PictureStages::assign_qps() {
   AssignQps assign{};
-  assign.geometry = setup_.geometry;
+  assign.geometry = current_.geometry;
   assign.measures = picture_.source->measures;
   assign.importance = picture_.leant_on ? picture_.source->importance : nullptr;
   assign.qps = workspace_.qps;
@@ -120,99 +109,210 @@ void PictureStages::assign_qps() {
         static_cast<int16_t>(divide_up(region.x + region.width, 16)),
         static_cast<int16_t>(divide_up(region.y + region.height, 16)), static_cast<int16_t>(region.delta_qp)};
   }
-  queue_.launch(assign, setup_.geometry.rows);
+  queue_.launch(assign, current_.geometry.rows);
 }
 
-void PictureStages::search() {
-  const int items = setup_.searches() * macroblocks_;
+void PictureStages::search_integer_pel() {
+  const int items = references_.searches() * macroblocks_;
   const auto nearest = [&](int list) {
     return plan_.lists[list].empty() ? nullptr : plan_.lists[list][0].picture.get();
   };
   const StoredPicture::Estimate& estimate = picture_.estimates.at(picture_.reach(nearest(0), nearest(1)));
-  SearchWhole whole{setup_, {}, 1, workspace_.whole};
-  for (int search = 0; search < setup_.searches(); ++search) {
-    const int list = setup_.list_of(search);
-    const int distance = picture_.distance_from(*plan_.lists[list][setup_.ref_of(search)].picture);
+  SearchIntegerPel kernel{.picture = current_,
+                          .limits = vector_limits(),
+                          .sources = {},
+                          .seeds = {},
+                          .first_step = 1,
+                          .search_quadrants = effort_.split_shapes > 0,
+                          .matches = workspace_.integer_matches};
+  for (int search = 0; search < references_.searches(); ++search) {
+    const int list = references_.list_of(search);
+    const PicturePlan::Entry& entry = plan_.lists[list][references_.ref_of(search)];
+    const int distance = picture_.distance_from(*entry.picture);
+    kernel.sources[search] = {stored(*entry.picture).source->samples, entry.weights.scale[0],
+                              entry.weights.offset[0]};
     switch (settings_.search) {
       case SearchMethod::Adaptive:
-        whole.seeds[search] = {estimate.links->get(), list,
-                               256 * distance / picture_.distance_from(*nearest(list))};
+        kernel.seeds[search] = {estimate.links->get(), list,
+                                256 * distance / picture_.distance_from(*nearest(list))};
         break;
       case SearchMethod::Fast:
-        whole.seeds[search] = {estimate.earlier_links ? estimate.earlier_links->get() : nullptr, 0,
-                               256 * distance};
-        whole.first_step = static_cast<int>(
+        kernel.seeds[search] = {estimate.earlier_links ? estimate.earlier_links->get() : nullptr, 0,
+                                256 * distance};
+        kernel.first_step = static_cast<int>(
             std::bit_floor(static_cast<unsigned>(std::min(settings_.search_range, 128) / 2)));
         break;
       case SearchMethod::Full:
-        whole.seeds[search] = {workspace_.full_seeds + ptrdiff_t{search} * macroblocks_, 0, 256};
+        kernel.seeds[search] = {workspace_.full_seeds + ptrdiff_t{search} * macroblocks_, 0, 256};
         break;
     }
   }
-  if (settings_.search == SearchMethod::Full) queue_.launch(SearchFull{setup_, workspace_.full_seeds}, items);
-  queue_.launch(whole, items);
+  if (settings_.search == SearchMethod::Full) {
+    SearchFull full{
+        .picture = current_, .limits = kernel.limits, .sources = {}, .seeds = workspace_.full_seeds};
+    std::ranges::copy(kernel.sources, full.sources);
+    queue_.launch(full, items);
+  }
+  queue_.launch(kernel, items);
 }
 
-void PictureStages::decide() {
-  const Effort& effort = setup_.effort;
-  queue_.launch(RefineMotion{setup_, workspace_.whole, workspace_.fine}, setup_.searches() * macroblocks_);
-  queue_.launch(ProposeModes{setup_, workspace_.whole, workspace_.fine, workspace_.proposals}, macroblocks_);
-  queue_.launch(ProposeIntra{setup_, workspace_.proposals, workspace_.provisional}, macroblocks_);
+void PictureStages::refine() {
+  queue_.launch(RefineMotion{.picture = current_,
+                             .references = references_,
+                             .limits = vector_limits(),
+                             .subpel_rounds = effort_.subpel_rounds,
+                             .integer_matches = workspace_.integer_matches,
+                             .subpel_matches = workspace_.subpel_matches},
+                references_.searches() * macroblocks_);
+}
 
-  // Tiles are as even as they can be, and no larger than the preset's.
-  const auto even = [](int length, int most) {
-    return most > 0 ? divide_up(length, divide_up(length, most)) : length;
-  };
+void PictureStages::propose() {
+  queue_.launch(ProposeModes{.picture = current_,
+                             .references = references_,
+                             .limits = vector_limits(),
+                             .residual = residual_for_pricing(),
+                             .prices = settings_.prices.modes,
+                             .subpel_rounds = effort_.subpel_rounds,
+                             .bipred_rounds = effort_.bipred_rounds,
+                             .split_shapes = effort_.split_shapes,
+                             .priced_options = effort_.priced_options,
+                             .integer_matches = workspace_.integer_matches,
+                             .subpel_matches = workspace_.subpel_matches,
+                             .proposals = workspace_.proposals},
+                macroblocks_);
+  queue_.launch(ProposeIntra{.picture = current_,
+                             .refresh = refresh_rows(),
+                             .residual = residual_for_pricing(),
+                             .intra = intra_choices(),
+                             .allow_intra = used(effort_.intra, plan_.type),
+                             .split_reach = effort_.split_reach,
+                             .proposals = workspace_.proposals,
+                             .provisional = workspace_.provisional},
+                macroblocks_);
+}
+
+void PictureStages::commit() {
   const bool mostly_intra = plan_.cut || plan_.refresh_end_row > 0;
-  const CommitMotion commit{setup_,
-                            workspace_.proposals,
-                            workspace_.provisional,
-                            workspace_.output.motion,
-                            workspace_.verdicts,
-                            &workspace_.output.totals->commit_tickets,
-                            mostly_intra ? 0 : effort.intra_budget,
-                            even(setup_.geometry.columns, effort.tile_columns),
-                            even(setup_.geometry.rows, effort.tile_rows)};
-  queue_.launch(commit, commit.items());
+  const CommitMotion kernel{.picture = current_,
+                            .references = references_,
+                            .limits = vector_limits(),
+                            .refresh = refresh_rows(),
+                            .skip = skip_inference(),
+                            .residual = residual_for_pricing(),
+                            .prices = settings_.prices.modes,
+                            .neighbour_options = effort_.neighbour_options,
+                            .intra_budget = mostly_intra ? 0 : effort_.intra_budget,
+                            .tile_columns = even_tile(current_.geometry.columns, effort_.tile_columns),
+                            .tile_rows = even_tile(current_.geometry.rows, effort_.tile_rows),
+                            .proposals = workspace_.proposals,
+                            .provisional = workspace_.provisional,
+                            .motion = workspace_.output.motion,
+                            .decisions = workspace_.decisions,
+                            .tickets = &workspace_.output.totals->commit_tickets};
+  queue_.launch(kernel, kernel.items());
 }
 
 void PictureStages::code() {
   const bool key = plan_.type == SliceType::I;
-  if (!key) queue_.launch(CodeInter{setup_, workspace_.verdicts, workspace_.output}, macroblocks_);
-  if (!setup_.intra) return;
-  queue_.launch(CodeIntra{setup_, key ? nullptr : workspace_.proposals, intra_order_, workspace_.output},
-                setup_.geometry.rows * (key ? kKeyIntraWarpsPerRow : kOtherIntraWarpsPerRow));
+  if (!key) {
+    queue_.launch(CodeInter{.picture = current_,
+                            .references = references_,
+                            .residual = residual_for_coding(),
+                            .decisions = workspace_.decisions,
+                            .output = workspace_.output},
+                  macroblocks_);
+  }
+  if (!used(effort_.intra, plan_.type)) return;
+  queue_.launch(CodeIntra{.picture = current_,
+                          .residual = residual_for_coding(),
+                          .intra = intra_choices(),
+                          .proposals = key ? nullptr : workspace_.proposals,
+                          .order = intra_order_,
+                          .output = workspace_.output},
+                current_.geometry.rows * (key ? kKeyIntraWarpsPerRow : kOtherIntraWarpsPerRow));
 }
 
-void PictureStages::filter() {
-  const ReferenceBuffers& reference = *picture_.reference;
-  queue_.launch(RateEdges{setup_.geometry, settings_.slices, settings_.stream.sequence.chroma_qp_offset,
-                          workspace_.output, workspace_.edges, reference.still},
+void PictureStages::deblock() {
+  const CodedOutput& coded = workspace_.output;
+  queue_.launch(DeriveEdgeStrengths{.layout = {current_.geometry, current_.slices},
+                                    .chroma_qp_offset = settings_.stream.sequence.chroma_qp_offset,
+                                    .records = coded.records,
+                                    .motion = coded.motion,
+                                    .last_qps = coded.last_qps,
+                                    .totals = coded.totals,
+                                    .edges = workspace_.edges,
+                                    .still = picture_.reference->still},
                 macroblocks_);
-  const Deblock deblock{setup_.geometry, workspace_.edges, workspace_.output.unfiltered, reference.samples,
-                        settings_.deblock};
-  queue_.launch(deblock, deblock.items());
+  const Deblock kernel{.geometry = current_.geometry,
+                       .enabled = settings_.deblock,
+                       .edges = workspace_.edges,
+                       .unfiltered = coded.unfiltered,
+                       .filtered = picture_.reference->samples};
+  queue_.launch(kernel, kernel.items());
+}
+
+void PictureStages::interpolate() {
+  const Interpolate kernel{current_.geometry, picture_.reference->samples};
+  queue_.launch(kernel, kernel.items());
 }
 
 void PictureStages::report(const Results& results) {
   const Options& options = settings_.options;
   const CodedOutput& output = workspace_.output;
   if (plan_.type != SliceType::I) {
-    queue_.launch(LabelMotion{setup_, output.motion, output.records}, runs_of(setup_.geometry));
+    queue_.launch(
+        LabelMotion{{current_.geometry, current_.slices}, skip_inference(), output.motion, output.records},
+        runs_of(current_.geometry));
   }
   if (options.measure_psnr) {
-    queue_.launch(MeasureError{setup_.geometry, options.format.width, options.format.height, setup_.source,
-                               picture_.reference->samples, output.totals},
+    queue_.launch(MeasureError{current_.geometry, options.format.width, options.format.height,
+                               current_.source, picture_.reference->samples, output.totals},
                   options.format.height);
   }
   download(settings_, workspace_, picture_, results, queue_);
 }
 
+VectorLimits PictureStages::vector_limits() const {
+  return {.max_x = 4 * settings_.search_range,
+          .max_y = 4 * settings_.max_vertical_vector,
+          .refreshed_rows = plan_.refresh_first_row};
+}
+
+RefreshRows PictureStages::refresh_rows() const { return {plan_.refresh_first_row, plan_.refresh_end_row}; }
+
+SkipInference PictureStages::skip_inference() const {
+  return {plan_.type,
+          plan_.type == SliceType::B ? stored(*plan_.lists[1][0].picture).reference->still : nullptr};
+}
+
+ResidualCoding PictureStages::residual_for_coding() const {
+  return {.prices = settings_.prices.residual,
+          .transform_8x8 = settings_.stream.sequence.transform_8x8,
+          .drop_levels = plan_.qp >= kDropEverythingQp};
+}
+
+// The faster presets compare candidates with the 4x4 transform alone.
+ResidualCoding PictureStages::residual_for_pricing() const {
+  ResidualCoding residual = residual_for_coding();
+  residual.transform_8x8 = residual.transform_8x8 && effort_.both_transforms;
+  return residual;
+}
+
+IntraChoices PictureStages::intra_choices() const {
+  const ResidualCoding residual = residual_for_coding();
+  const bool split = used(effort_.split_intra, plan_.type) && !residual.drop_levels;
+  return {.try_8x8 = split && residual.transform_8x8,
+          .try_4x4 = split && (!residual.transform_8x8 || used(effort_.both_splits, plan_.type)),
+          .header_price = settings_.prices.modes.intra};
+}
+
 void download(const Settings& settings, const Workspace& workspace, const StoredPicture& picture,
               const Results& results, Queue& queue) {
   const Geometry geometry = geometry_of(settings);
-  queue.launch(Download{geometry.macroblocks(), workspace.output, results.totals, results.records,
-                        results.payload, results.payload_capacity},
+  queue.launch(Download{.macroblocks = geometry.macroblocks(),
+                        .payload_capacity = results.payload_capacity,
+                        .from = {workspace.output.totals, workspace.output.records, workspace.output.payload},
+                        .to = {results.totals, results.records, results.payload}},
                Download::kItems);
   uint8_t* to = results.reconstruction;
   for (int index = 0; index < 3 && settings.options.keep_reconstruction; ++index) {

@@ -15,11 +15,22 @@ class PictureStages {
 
  private:
   void assign_qps();
-  void search();
-  void decide();
+  void search_integer_pel();
+  void refine();
+  void propose();
+  void commit();
   void code();
-  void filter();
+  void deblock();
+  void interpolate();
   void report(const Results& results);
+
+  // The views of picture_views.h that several stages share.
+  [[nodiscard]] VectorLimits vector_limits() const;
+  [[nodiscard]] RefreshRows refresh_rows() const;
+  [[nodiscard]] SkipInference skip_inference() const;
+  [[nodiscard]] ResidualCoding residual_for_coding() const;
+  [[nodiscard]] ResidualCoding residual_for_pricing() const;
+  [[nodiscard]] IntraChoices intra_choices() const;
 
   const Settings& settings_;
   const PicturePlan& plan_;
@@ -27,7 +38,9 @@ class PictureStages {
   const Workspace& workspace_;
   const uint32_t* intra_order_;
   Queue& queue_;
-  PictureSetup setup_;
+  const Effort& effort_;
+  CurrentPicture current_;
+  ReferenceLists references_;
   int macroblocks_;
 };
 

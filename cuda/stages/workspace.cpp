@@ -14,7 +14,7 @@ Workspace::Workspace(const Settings& settings, Device& device) {
     carver.add(output.done, macroblocks);
     carver.add(output.last_qps, geometry.rows);
     carver.add(output.motion, macroblocks);
-    carver.add(verdicts, macroblocks);
+    carver.add(decisions, macroblocks);
     zeroed_bytes = carver.used();
     carver.add(output.records, macroblocks);
     carver.add(output.payload, macroblocks * h264::kMaxPayloadWords);
@@ -22,8 +22,8 @@ Workspace::Workspace(const Settings& settings, Device& device) {
     carver.add(provisional, macroblocks);
     carver.add(qps, macroblocks);
     carver.add(full_seeds, settings.search == SearchMethod::Full ? searches * macroblocks : 0);
-    carver.add(whole, searches * macroblocks);
-    carver.add(fine, searches * macroblocks);
+    carver.add(integer_matches, searches * macroblocks);
+    carver.add(subpel_matches, searches * macroblocks);
     carver.add(proposals, macroblocks);
     carver.add(edges, macroblocks);
   });

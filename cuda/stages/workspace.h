@@ -1,7 +1,8 @@
 // The memory that one picture needs while it is being coded.
 #pragma once
 
-#include "cuda/kernels/coding.h"
+#include "cuda/kernels/code/code.h"
+#include "cuda/kernels/loop_filter/loop_filter.h"
 #include "cuda/stages/pictures.h"
 
 namespace cudah264 {
@@ -10,14 +11,14 @@ struct Workspace {
   Workspace(const Settings& settings, Device& device);
 
   std::shared_ptr<uint8_t[]> memory;
-  size_t zeroed_bytes = 0;  // At the start of the memory, before each picture.
+  size_t zeroed_bytes = 0;  // This much of the memory, from its start, is cleared before each picture.
   CodedOutput output{};
-  Verdict* verdicts = nullptr;
+  Decision* decisions = nullptr;
   h264::MacroblockMotion* provisional = nullptr;
   MacroblockQp* qps = nullptr;
   BlockLink* full_seeds = nullptr;
-  WholeMatch* whole = nullptr;
-  FineMatch* fine = nullptr;
+  IntegerPelMatch* integer_matches = nullptr;
+  SubpelMatch* subpel_matches = nullptr;
   Proposal* proposals = nullptr;
   EdgeStrengths* edges = nullptr;
 };

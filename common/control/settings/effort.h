@@ -7,24 +7,38 @@ namespace cudah264 {
 
 inline constexpr int kMaxListLength = 6;
 
-// Which pictures may use something.
+// The types of picture that may use a tool. Each value includes those before it.
 enum class UsedIn : uint8_t { None, I, IAndP, All };
 
 struct Effort {
-  int subpel_rounds;      // Pairs of positions tried around a vector: two at half pixels, then quarters.
-  int bipred_rounds;      // The same for each vector of a bi-predicted pair, given the other.
-  int split_shapes;       // How many of 16x8, 8x16 and 8x8 are refined, the most promising first.
-  int priced_options;     // How many searched candidates are priced by rate and distortion, up to 4.
-  int neighbour_options;  // How many predicted motions the ordered pass tries beside skip, up to 2.
-  int tile_columns;       // The ordered pass runs in tiles of up to this size; 0 takes the whole picture.
+  // How many pairs of opposite positions are tried around a vector: two at half pixels, and then quarters.
+  int subpel_rounds;
+  // The same for each vector of a bi-predicted pair, with the other held still.
+  int bipred_rounds;
+  // How many of the shapes 16x8, 8x16 and 8x8 are refined, the most promising first.
+  int split_shapes;
+  // How many of the searched candidates are priced by rate and distortion, up to 4.
+  int priced_options;
+  // How many of the neighbours' motions the commit stage tries beside skip, up to 2.
+  int neighbour_options;
+  // The commit stage runs in tiles of up to this many macroblocks; 0 takes the whole picture. Smaller tiles
+  // finish sooner, and guess more of their predictors.
+  int tile_columns;
   int tile_rows;
-  int intra_budget;      // How long chains of intra macroblocks may grow among inter ones; 0 is no limit.
-  UsedIn intra;          // Intra macroblocks; at least IAndP.
-  UsedIn split_intra;    // Their 4x4 and 8x8 kinds.
-  UsedIn both_splits;    // The 4x4 kind where there is the 8x8 one too.
-  int split_reach;       // Among inter ones, those are tried where 16x16 costs under this percentage of the
-                         // motion.
-  bool both_transforms;  // Price candidates with the 8x8 transform as well as the 4x4.
+  // How long a chain of intra macroblocks may grow among inter ones before it is charged a quarter more; 0 is
+  // no limit. Each macroblock of a chain waits for the one before.
+  int intra_budget;
+  // Where macroblocks may be intra at all. This is at least IAndP.
+  UsedIn intra;
+  // Where they may be split into 8x8 blocks, or into 4x4 blocks in a profile without the 8x8 transform.
+  UsedIn split_intra;
+  // Where 4x4 blocks are tried as well as 8x8 blocks.
+  UsedIn both_splits;
+  // Among inter macroblocks, split intra is tried only where Intra 16x16 costs under this percentage of the
+  // best motion.
+  int split_reach;
+  // Whether candidates are priced with the 8x8 transform as well as the 4x4. Coding always tries both.
+  bool both_transforms;
 };
 
 }  // namespace cudah264

@@ -3,26 +3,18 @@
 namespace cudah264 {
 
 const Prices& prices_for(bool cabac) {
-  static constexpr Prices kCabac{.levels_4x4 = {56, 13, 40, 32},
-                                 .levels_8x8 = {52, 12, 40, 24},
-                                 .block_group = 16,
-                                 .residual = 36,
-                                 .skip = 4,
-                                 .direct = 36,
-                                 .inter = 8,
-                                 .partition = 24,
-                                 .intra = 160,
-                                 .vector = 13};
-  static constexpr Prices kCavlc{.levels_4x4 = {60, 10, 40, 24},
-                                 .levels_8x8 = {68, 6, 40, 96},
-                                 .block_group = 24,
-                                 .residual = 16,
-                                 .skip = 4,
-                                 .direct = 48,
-                                 .inter = 8,
-                                 .partition = 28,
-                                 .intra = 176,
-                                 .vector = 16};
+  static constexpr Prices kCabac{
+      .residual = {.levels_4x4 = {56, 13, 40, 32},
+                   .levels_8x8 = {52, 12, 40, 24},
+                   .block_group = 16,
+                   .any_levels = 36},
+      .modes = {.skip = 4, .direct = 36, .inter = 8, .partition = 24, .intra = 160, .vector = 13}};
+  static constexpr Prices kCavlc{
+      .residual = {.levels_4x4 = {60, 10, 40, 24},
+                   .levels_8x8 = {68, 6, 40, 96},
+                   .block_group = 24,
+                   .any_levels = 16},
+      .modes = {.skip = 4, .direct = 48, .inter = 8, .partition = 28, .intra = 176, .vector = 16}};
   return cabac ? kCabac : kCavlc;
 }
 

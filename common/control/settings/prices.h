@@ -1,10 +1,11 @@
-// What the kernels take bits to cost.
+// How many bits the kernels take each syntax element to need, in sixteenths of a bit.
+//
+// These are tuned, and lie below the true lengths where a coded macroblock does later pictures a good that
+// its own distortion does not show.
 #pragma once
 
 namespace cudah264 {
 
-// In sixteenths of a bit. These are tuned, and lie below the true lengths where a coded
-// macroblock does later pictures a good that its own distortion does not show.
 struct LevelPrices {
   int nonzero;   // A level of one, with its sign.
   int zero;      // A zero before the last level.
@@ -12,17 +13,25 @@ struct LevelPrices {
   int block;     // A block that has levels, over one that has none.
 };
 
-struct Prices {
+struct ResidualPrices {
   LevelPrices levels_4x4;
   LevelPrices levels_8x8;
   int block_group;  // A set bit of coded_block_pattern over 4x4 blocks.
-  int residual;     // An inter macroblock that has levels, over one that has none.
-  int skip;
-  int direct;
+  int any_levels;   // An inter macroblock that has levels, over one that has none.
+};
+
+struct ModePrices {
+  int skip;       // A skipped macroblock.
+  int direct;     // The header of a B_Direct_16x16 macroblock.
   int inter;      // An inter macroblock's type and empty pattern.
   int partition;  // Each further partition.
   int intra;      // An intra macroblock's type, pattern and chroma mode.
   int vector;     // Each bit of a vector difference's Exp-Golomb code.
+};
+
+struct Prices {
+  ResidualPrices residual;
+  ModePrices modes;
 };
 
 const Prices& prices_for(bool cabac);

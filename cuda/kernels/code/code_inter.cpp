@@ -1,3 +1,5 @@
+// A warp predicts one macroblock, quantises its residual with each transform, and keeps the cheaper, or
+// neither.
 #include "cuda/kernels/code/emit.h"
 #include "cuda/kernels/code/inter_prediction.h"
 #include "cuda/kernels/code/residual_8x8.h"
@@ -18,16 +20,16 @@ constexpr h264::MbType kInter = h264::MbType::Inter16x16;
 
 // Returns false where no residual pays for itself.
 DEVICE bool code_residual(const CodeInter& k, const Place& place, Scratch& scratch) {
-  const PictureSetup& picture = k.picture;
-  read_source(picture, place, scratch.source);
-  Residual4x4 small(picture, place, scratch.source, scratch.samples, false);
+  const ResidualCoding& coding = k.residual;
+  read_source(k.picture, place, scratch.source);
+  Residual4x4 small(coding, place, scratch.source, scratch.samples, false);
   const int other_gain =
-      small.chroma().coded - small.chroma().dropped + place.cost_of(picture.prices.residual);
+      small.chroma().coded - small.chroma().dropped + place.cost_of(coding.prices.any_levels);
   Lanes<int> largest = per_lane([](int) { return 0; });
   bool use_8x8 = false;
-  if (picture.transform_8x8) {
+  if (coding.transform_8x8) {
     auto rows = luma_rows(scratch.samples);
-    const Residual8x8 large(picture, place, luma_rows(scratch.source), rows, scratch.transposer);
+    const Residual8x8 large(coding, place, luma_rows(scratch.source), rows, scratch.transposer);
     const ResidualCost cost = large.total();
     use_8x8 = cost.coded < cost.dropped && cost.coded < small.luma().coded;
     if (use_8x8) {
@@ -57,8 +59,8 @@ DEVICE void code_inter(const CodeInter& k, Scratch& scratch, int macroblock) {
   const h264::MacroblockMotion& motion = k.output.motion[macroblock];
   if (motion.intra()) return;
   const Place place(k.picture, macroblock);
-  predict_inter(k.picture, place, motion, scratch.samples);
-  if (k.verdicts[macroblock].skipped() || !code_residual(k, place, scratch)) {
+  predict_inter(k.picture.geometry, k.references, place, motion, scratch.samples);
+  if (k.decisions[macroblock].skipped() || !code_residual(k, place, scratch)) {
     emit_record(k.output, place, {kInter, false, 0, 0}, 0, 0);
   }
   write_samples(k.picture.geometry, k.output.unfiltered, place, scratch.samples);

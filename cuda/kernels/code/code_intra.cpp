@@ -32,48 +32,48 @@ DEVICE uint32_t edge_modes(const h264::Macroblock::Intra& modes) {
 }
 
 // Puts a split type's luma in place of the 16x16 one's.
-DEVICE void adopt_luma(const IntraResult& split, IntraResult& whole) {
+DEVICE void adopt_luma(const IntraResult& split, IntraResult& unsplit) {
   each_lane([&](int lane) {
-    store(&whole.samples.luma[lane / 2][8 * (lane % 2)],
+    store(&unsplit.samples.luma[lane / 2][8 * (lane % 2)],
           load<Bytes8>(&split.samples.luma[lane / 2][8 * (lane % 2)]));
     const int slot = h264::kLumaSlot + lane / 2;
-    store(&whole.levels.slots[slot][8 * (lane % 2)],
+    store(&unsplit.levels.slots[slot][8 * (lane % 2)],
           load<Bytes16>(&split.levels.slots[slot][8 * (lane % 2)]));
   });
 }
 
 DEVICE void code_macroblock(const CodeIntra& k, IntraScratch& scratch, int macroblock) {
-  const PictureSetup& picture = k.picture;
+  const CurrentPicture& picture = k.picture;
   const Place place(picture, macroblock);
   read_source(picture, place, scratch.source);
   // Between inter macroblocks the wavefront delays the next picture, so it tries only what was proposed.
   const bool all = k.proposals == nullptr;
   const MbType proposed = all ? MbType::Intra16x16 : static_cast<MbType>(k.proposals[macroblock].intra_type);
-  const bool try_8x8 = all ? picture.intra_8x8 : proposed == MbType::Intra8x8;
-  const bool try_4x4 = all ? picture.intra_4x4 : proposed == MbType::Intra4x4;
+  const bool try_8x8 = all ? k.intra.try_8x8 : proposed == MbType::Intra8x8;
+  const bool try_4x4 = all ? k.intra.try_4x4 : proposed == MbType::Intra4x4;
   await_neighbours(k, place, try_8x8 || try_4x4, scratch);
   read_surround(picture, k.output.unfiltered, place, try_8x8 || try_4x4, scratch.surround);
 
-  IntraCoder coder(picture, place, scratch);
-  coder.predict_whole();
-  const IntraChoice choice = choose_intra(coder, coder.code_whole(), try_8x8, try_4x4, kUnaffordable);
+  IntraCoder coder(k.residual, k.intra, place, scratch);
+  coder.predict_16x16();
+  const IntraChoice choice = choose_intra(coder, coder.code_16x16(), try_8x8, try_4x4, kUnaffordable);
   const IntraResult& chosen = scratch.split[choice.type == MbType::Intra8x8 ? 0 : 1];
-  if (choice.type != MbType::Intra16x16) adopt_luma(chosen, scratch.whole);
+  if (choice.type != MbType::Intra16x16) adopt_luma(chosen, scratch.unsplit);
   Lanes<uint32_t> masks;
-  const bool pcm = choice.cost.overflows || !survey_levels(choice.type, scratch.whole.levels, masks);
-  if (pcm) emit_pcm(k.output, place, scratch.source, scratch.whole.samples);
+  const bool pcm = choice.cost.overflows || !survey_levels(choice.type, scratch.unsplit.levels, masks);
+  if (pcm) emit_pcm(k.output, place, scratch.source, scratch.unsplit.samples);
   const bool has_modes = !pcm && choice.type != MbType::Intra16x16;
 
   // The neighbours are let go before the levels are packed.
   const uint32_t edges = has_modes ? edge_modes(chosen.modes) : kAllDcEdges;
-  write_samples(picture.geometry, k.output.unfiltered, place, scratch.whole.samples);
+  write_samples(picture.geometry, k.output.unfiltered, place, scratch.unsplit.samples);
   once([&] {
     release_fence();
     publish(&k.output.done[macroblock], edges);
   });
   if (!pcm) {
     emit_levels(k.output, place, {choice.type, false, coder.intra_16x16_mode(), coder.intra_chroma_mode()},
-                scratch.whole.levels, masks);
+                scratch.unsplit.levels, masks);
   }
   if (has_modes) {
     each_index(16, [&](int i) {

@@ -1,6 +1,7 @@
 // Hands a coded macroblock over: its record, its packed levels and its reconstruction.
 #pragma once
 
+#include "cuda/kernels/code/code.h"
 #include "cuda/kernels/code/quantiser.h"
 #include "cuda/kernels/primitives/samples.h"
 #include "cuda/warp/atomics.h"

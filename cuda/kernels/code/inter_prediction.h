@@ -1,4 +1,4 @@
-// 8.4.2, from references whose half-sample planes are made.
+// Inter prediction (8.4.2), from references whose half-sample planes Interpolate has made.
 #pragma once
 
 #include "cuda/kernels/primitives/samples.h"
@@ -11,18 +11,18 @@ struct SamplePair {
   const uint8_t* second;
 };
 
-// For a block of up to eight by four samples at (x, y).
+// Finds the two blocks whose mean predicts a block of up to eight by four samples at (x, y).
 DEVICE SamplePair locate(const Geometry& geometry, uint8_t* samples, int x, int y, Motion motion) {
-  const Plane whole = geometry.luma(samples);
-  const uint8_t* corner = whole.at(clip3(-12, whole.width + 2, x + (motion.x() >> 2)),
-                                   clip3(-12, whole.height + 2, y + (motion.y() >> 2)));
+  const Plane luma = geometry.luma(samples);
+  const uint8_t* corner = luma.at(clip3(-12, luma.width + 2, x + (motion.x() >> 2)),
+                                  clip3(-12, luma.height + 2, y + (motion.y() >> 2)));
   const auto at = [&](int half_x, int half_y) {
-    return corner + (((half_x & 1) + 2 * (half_y & 1)) * geometry.luma_bytes + (half_y >> 1) * whole.stride +
+    return corner + (((half_x & 1) + 2 * (half_y & 1)) * geometry.luma_bytes + (half_y >> 1) * luma.stride +
                      (half_x >> 1));
   };
   const int quarter_x = motion.x() & 3;
   const int quarter_y = motion.y() & 3;
-  // Positions e and r lie between a whole and a centre sample, but take the other diagonal.
+  // Positions e and r lie between an integer and a centre sample, but take the other diagonal.
   const int crossed = quarter_x == quarter_y ? quarter_x & 1 : 0;
   return {at(quarter_x >> 1, (quarter_y + crossed) >> 1),
           at((quarter_x + 1) >> 1, (quarter_y + 1 - crossed) >> 1)};
@@ -45,10 +45,9 @@ DEVICE Block4 predict_block(const Geometry& geometry, const Reference& reference
   return block;
 }
 
-DEVICE SampleRows predict_rows(const PictureSetup& picture, const Place& place, int lane, int list,
-                               Motion motion) {
-  const Geometry& geometry = picture.geometry;
-  const Reference& reference = picture.references[list][motion.ref()];
+DEVICE SampleRows predict_rows(const Geometry& geometry, const ReferenceLists& references, const Place& place,
+                               int lane, int list, Motion motion) {
+  const Reference& reference = references.entries[list][motion.ref()];
   const RowPlace at = row_place(lane);
   const SamplePair pair =
       locate(geometry, reference.samples, 16 * place.column + at.x, 16 * place.row + at.y, motion);
@@ -67,15 +66,17 @@ DEVICE SampleRows predict_rows(const PictureSetup& picture, const Place& place, 
   return {{weigh(rows.luma.low, 0), weigh(rows.luma.high, 0)}, weigh(rows.chroma, 1 + at.component)};
 }
 
-DEVICE void predict_inter(const PictureSetup& picture, const Place& place,
+// The whole warp predicts a macroblock's luma and chroma, from one list or both in each quadrant.
+DEVICE void predict_inter(const Geometry& geometry, const ReferenceLists& references, const Place& place,
                           const h264::MacroblockMotion& motion, Samples& prediction) {
   each_lane([&](int lane) {
     const Motion past = motion.lists[0][lane / 8];
     const Motion future = motion.lists[1][lane / 8];
-    SampleRows rows = predict_rows(picture, place, lane, past.used() ? 0 : 1, past.used() ? past : future);
+    SampleRows rows =
+        predict_rows(geometry, references, place, lane, past.used() ? 0 : 1, past.used() ? past : future);
     if (past.used() && future.used()) {
-      const SampleRows other = predict_rows(picture, place, lane, 1, future);
-      const int weight = picture.second_weights[past.ref()][future.ref()];
+      const SampleRows other = predict_rows(geometry, references, place, lane, 1, future);
+      const int weight = references.second_weights[past.ref()][future.ref()];
       rows = {
           {blend4(rows.luma.low, other.luma.low, weight), blend4(rows.luma.high, other.luma.high, weight)},
           blend4(rows.chroma, other.chroma, weight)};

@@ -6,7 +6,7 @@
 
 namespace cudah264 {
 
-// In sixteenths of a bit.
+// What a block's mode is taken to cost, in sixteenths of a bit.
 inline constexpr int kPredictedModePrice = 16;
 inline constexpr int kOtherModePrice = 64;
 inline constexpr int k4x4ExtraPrice = 64;  // For the pattern that its sixteen blocks need.
@@ -24,7 +24,7 @@ struct IntraScratch {
   int8_t border_modes[2][4];  // Left, then above; -1 where there is no macroblock.
   Palette palettes[2];
   Transposer transposer;
-  IntraResult whole;
+  IntraResult unsplit;   // Intra 16x16.
   IntraResult split[2];  // 8x8, then 4x4.
 };
 
@@ -35,51 +35,52 @@ struct IntraCost {
 
 class IntraCoder {
  public:
-  // The scratch's source, surround and border modes are filled in.
-  DEVICE IntraCoder(const PictureSetup& picture, const Place& place, IntraScratch& scratch)
-      : picture_(picture), place_(place), scratch_(scratch) {}
+  // The caller has filled in the scratch's source, surround and border modes.
+  DEVICE IntraCoder(const ResidualCoding& coding, const IntraChoices& choices, const Place& place,
+                    IntraScratch& scratch)
+      : coding_(coding), choices_(choices), place_(place), scratch_(scratch) {}
 
   // Leaves the best 16x16 and chroma predictions by SATD in the scratch, and returns luma's SATD.
   // Lanes are laid out as in Residual4x4.
-  DEVICE int predict_whole() {
-    Lanes<WholePredictor> predictors;
+  DEVICE int predict_16x16() {
+    Lanes<Intra16x16Predictor> predictors;
     Lanes<Block4> source;
     Lanes<int> offsets;
     each_lane([&](int lane) {
       const int index = lane < 16 ? 0 : 1 + ((lane >> 2) & 1);
       const int x = h264::block_x(lane < 16 ? lane : lane & 3);
       const int y = h264::block_y(lane < 16 ? lane : lane & 3);
-      predictors[lane] = WholePredictor(scratch_.surround, index, x, y);
+      predictors[lane] = Intra16x16Predictor(scratch_.surround, index, x, y);
       offsets[lane] = lane < 16 ? 16 * y + x : 256 + 64 * (index - 1) + 8 * y + x;
       source[lane] = load_block4(bytes_of(scratch_.source) + offsets[lane], lane < 16 ? 16 : 8);
     });
-    auto best = per_lane([](int) { return kUnaffordable; });
+    auto best = per_lane([](int) { return Ranked<4>::none(); });
     NO_UNROLL for (int mode = 0; mode < 4; ++mode) {
-      if (!allows_whole(scratch_.surround, mode)) continue;
+      if (!allows_16x16(scratch_.surround, mode)) continue;
       const auto satd = group_sum<16>(per_lane(
           [&](int lane) { return lane < 24 ? satd_4x4(source[lane], predictors[lane].predict(mode)) : 0; }));
       best = per_lane([&](int lane) {
-        const int bits = lane >= 16 && mode != kWholeDc ? 2 : 0;
-        return lesser(best[lane], 4 * (satd[lane] + place_.sad_of(bits)) + mode);
+        const int bits = lane >= 16 && mode != kIntraDc ? 2 : 0;
+        return lesser(best[lane], Ranked<4>::of(satd[lane] + place_.sad_of(bits), mode));
       });
     }
     each_lane([&](int lane) {
       if (lane >= 24) return;
-      store_block4(bytes_of(scratch_.whole.samples) + offsets[lane], lane < 16 ? 16 : 8,
-                   predictors[lane].predict(best[lane] & 3));
+      store_block4(bytes_of(scratch_.unsplit.samples) + offsets[lane], lane < 16 ? 16 : 8,
+                   predictors[lane].predict(best[lane].index()));
     });
-    whole_mode_ = from_lane(best, 0) & 3;
-    chroma_mode_ = from_lane(best, 16) & 3;
-    return from_lane(best, 0) / 4;
+    luma_mode_ = offer_of_lane(best, 0).index();
+    chroma_mode_ = offer_of_lane(best, 16).index();
+    return offer_of_lane(best, 0).cost();
   }
 
-  // After predict_whole(). Costs here and below include chroma and the header.
-  DEVICE IntraCost code_whole() {
-    IntraResult& result = scratch_.whole;
-    Residual4x4 residual(picture_, place_, scratch_.source, result.samples, true);
+  // After predict_16x16(). Costs here and below include chroma and the header.
+  DEVICE IntraCost code_16x16() {
+    IntraResult& result = scratch_.unsplit;
+    Residual4x4 residual(coding_, place_, scratch_.source, result.samples, true);
     const auto largest = residual.reconstruct(true, result.samples, result.levels, result.samples);
     const uint32_t overflows = ballot([&](int lane) { return largest[lane] > kLargestResidual; });
-    shared_ = {residual.chroma().coded + place_.cost_of(picture_.prices.intra), overflows >> 16 != 0};
+    shared_ = {residual.chroma().coded + place_.cost_of(choices_.header_price), overflows >> 16 != 0};
     return {shared_.cost + residual.luma().coded, overflows != 0};
   }
 
@@ -100,14 +101,14 @@ class IntraCoder {
       });
       const auto source = per_lane(
           [&](int lane) { return load<Bytes8>(&scratch_.source.luma[block.y + lane % 8][block.x]); });
-      const Residual8x8 residual(picture_, place_, source, rows, scratch_.transposer);
-      const int key = minimum(per_lane([&](int lane) {
+      const Residual8x8 residual(coding_, place_, source, rows, scratch_.transposer);
+      const auto winner = cheapest(per_lane([&](int lane) {
         const int cost = residual.costs()[lane].coded + mode_cost(modes[lane], predicted);
-        return allows(block, modes[lane]) ? 4 * cost + lane / 8 : kUnaffordable;
+        return allows(block, modes[lane]) ? Ranked<4>::of(cost, lane / 8) : Ranked<4>::none();
       }));
-      total.cost += key >> 2;
+      total.cost += winner.cost();
       if (total.cost >= limit) return {kUnaffordable, false};
-      const auto wins = [&](int lane) { return lane / 8 == (key & 3); };
+      const auto wins = [&](int lane) { return lane / 8 == winner.index(); };
       const auto largest = residual.reconstruct(rows, scratch_.transposer, [&](int lane) {
         return wins(lane) ? slot_of(result.levels, h264::kLumaSlot + 4 * index) : nullptr;
       });
@@ -126,7 +127,7 @@ class IntraCoder {
   DEVICE IntraCost code_4x4(int limit) {
     IntraResult& result = scratch_.split[1];
     const Quantiser4x4 quantiser(place_.qp.qp);
-    const LevelPrices costs = as_costs(picture_.prices.levels_4x4, place_);
+    const LevelPrices costs = as_costs(coding_.prices.levels_4x4, place_);
     IntraCost total{shared_.cost + place_.cost_of(k4x4ExtraPrice), shared_.overflows};
     NO_UNROLL for (int step = 0; step < 10; ++step) {
       Lanes<bool> active;
@@ -143,8 +144,8 @@ class IntraCoder {
       Lanes<Block4> predictions;
       Lanes<Run<16>> runs;
       Lanes<int> predicted;
-      const auto keys = group_minimum<16>(per_lane([&](int lane) {
-        if (!active[lane]) return kUnaffordable;
+      const auto winners = cheapest_in_group<16>(per_lane([&](int lane) {
+        if (!active[lane]) return RankedMode::none();
         const IntraBlock& block = blocks[lane];
         predicted[lane] = predicted_mode(result, block);
         predictions[lane] = scratch_.palettes[lane / 16].predict_block<4>(lane % 16, 0, 0);
@@ -152,12 +153,12 @@ class IntraCoder {
         quantiser.transform(load_block4(&scratch_.source.luma[block.y][block.x], 16), predictions[lane],
                             scaled);
         const Run<16>& run = runs[lane] = choose_levels(scaled, costs);
-        return 16 * (run.dropped + lesser(0, run.ending + costs.block) +
-                     mode_cost(lane % 16, predicted[lane])) +
-               lane % 16;
+        return RankedMode::of(
+            run.dropped + lesser(0, run.ending + costs.block) + mode_cost(lane % 16, predicted[lane]),
+            lane % 16);
       }));
-      const auto wins = [&](int lane) { return active[lane] && (keys[lane] & 15) == lane % 16; };
-      total.cost += sum(per_lane([&](int lane) { return wins(lane) ? keys[lane] >> 4 : 0; }));
+      const auto wins = [&](int lane) { return active[lane] && winners[lane].index() == lane % 16; };
+      total.cost += sum(per_lane([&](int lane) { return wins(lane) ? winners[lane].cost() : 0; }));
       if (total.cost >= limit) return {kUnaffordable, false};
       Lanes<int> largest;
       each_lane([&](int lane) {
@@ -166,7 +167,7 @@ class IntraCoder {
         const IntraBlock& block = blocks[lane];
         const int index = h264::block_index(block.x / 4, block.y / 4);
         Run<16>& run = runs[lane];
-        keep_levels(run, run.ending + costs.block < 0 && !picture_.drop_residual,
+        keep_levels(run, run.ending + costs.block < 0 && !coding_.drop_levels,
                     result.levels.slots[h264::kLumaSlot + index]);
         store_block4(&result.samples.luma[block.y][block.x], 16,
                      quantiser.reconstruct(run.levels, quantiser.dequantise_dc(run.levels[0]),
@@ -178,12 +179,14 @@ class IntraCoder {
     return total;
   }
 
-  [[nodiscard]] DEVICE int intra_16x16_mode() const { return whole_mode_; }
+  [[nodiscard]] DEVICE int intra_16x16_mode() const { return luma_mode_; }
   [[nodiscard]] DEVICE int intra_chroma_mode() const {
     return chroma_mode_ % 2 == 0 ? 2 - chroma_mode_ : chroma_mode_;
   }
 
  private:
+  using RankedMode = Ranked<16>;
+
   DEVICE static bool allows(const IntraBlock& block, int mode) {
     return (h264::allowed_directions(block.has_left, block.has_top) >> mode & 1) != 0;
   }
@@ -192,7 +195,7 @@ class IntraCoder {
     return place_.cost_of(mode == predicted ? kPredictedModePrice : kOtherModePrice);
   }
 
-  // 8.3.1.1, 8.3.2.1
+  // The mode that is cheapest to signal: the lower of those to the left and above (8.3.1.1, 8.3.2.1).
   [[nodiscard]] DEVICE int predicted_mode(const IntraResult& result, const IntraBlock& block) const {
     const int column = block.x / 4;
     const int row = block.y / 4;
@@ -221,22 +224,23 @@ class IntraCoder {
                       scratch_.palettes[0].predict_block<8>(mode_of(lane), x, y));
     }));
     auto modes = per_lane([&](int) { return predicted; });
-    int previous = -1;
+    RankedMode previous = RankedMode::of(-1, 15);
     UNROLL for (int rank = 1; rank < 4; ++rank) {
-      previous = minimum(per_lane([&](int lane) {
-        const int key = 16 * satds[lane] + mode_of(lane);
-        return allows(block, mode_of(lane)) && key > previous ? key : kUnaffordable + h264::kDcDirection;
+      previous = cheapest(per_lane([&](int lane) {
+        const RankedMode own = RankedMode::of(satds[lane], mode_of(lane));
+        return allows(block, mode_of(lane)) && previous < own ? own : RankedMode::none(h264::kDcDirection);
       }));
-      modes = per_lane([&](int lane) { return lane / 8 == rank ? previous & 15 : modes[lane]; });
+      modes = per_lane([&](int lane) { return lane / 8 == rank ? previous.index() : modes[lane]; });
     }
     return modes;
   }
 
-  const PictureSetup& picture_;
+  const ResidualCoding& coding_;
+  const IntraChoices& choices_;
   const Place& place_;
   IntraScratch& scratch_;
-  int whole_mode_ = kWholeDc;
-  int chroma_mode_ = kWholeDc;
+  int luma_mode_ = kIntraDc;
+  int chroma_mode_ = kIntraDc;
   IntraCost shared_{0, false};
 };
 
@@ -245,10 +249,10 @@ struct IntraChoice {
   IntraCost cost;
 };
 
-// After code_whole(), which gave `whole`. A split type has to cost less than `limit`. Where the 8x8 transform
-// exists, 4x4 blocks are tried only once 8x8 blocks have come near the whole.
-DEVICE IntraChoice choose_intra(IntraCoder& coder, IntraCost whole, bool try_8x8, bool try_4x4, int limit) {
-  IntraChoice best{h264::MbType::Intra16x16, whole};
+// After code_16x16(), which gave `unsplit`. A split type has to cost less than `limit`. Where the 8x8
+// transform exists, 4x4 blocks are tried only once 8x8 blocks have come near Intra 16x16.
+DEVICE IntraChoice choose_intra(IntraCoder& coder, IntraCost unsplit, bool try_8x8, bool try_4x4, int limit) {
+  IntraChoice best{h264::MbType::Intra16x16, unsplit};
   if (try_8x8) {
     const int bar = lesser(limit, best.cost.cost);
     const IntraCost cost = coder.code_8x8(bar + bar / 16);

@@ -1,4 +1,4 @@
-// 8.3, in scratch memory.
+// Intra prediction (8.3), from neighbouring samples that have been copied to scratch memory.
 #pragma once
 
 #include "common/h264/tables/intra_directions.h"
@@ -17,16 +17,16 @@ struct alignas(4) Surround {
   bool has_top_right;
 };
 
-DEVICE void read_surround(const PictureSetup& picture, uint8_t* buffer, const Place& place,
+DEVICE void read_surround(const PictureLayout& layout, uint8_t* buffer, const Place& place,
                           bool want_top_right, Surround& surround) {
   const bool left = place.column > 0;
-  const bool top = picture.has_row_above(place.row);
-  const bool top_right = want_top_right && top && place.column + 1 < picture.geometry.columns;
+  const bool top = layout.has_row_above(place.row);
+  const bool top_right = want_top_right && top && place.column + 1 < layout.geometry.columns;
   each_lane([&](int lane) {
     const int index = lane < 16 ? 0 : lane / 8 - 1;
     const int size = lane < 16 ? 16 : 8;
     const int i = lane & (size - 1);
-    const Plane plane = picture.geometry.plane(buffer, index);
+    const Plane plane = layout.geometry.plane(buffer, index);
     const uint8_t* origin = plane.at(size * place.column, size * place.row);
     const int x = 4 * i - Surround::kOrigin;
     const bool there = x < 0 ? top && left : x < size ? top : top_right && index == 0 && x < 24;
@@ -40,15 +40,15 @@ DEVICE void read_surround(const PictureSetup& picture, uint8_t* buffer, const Pl
   });
 }
 
-// Whole-macroblock modes, numbered as for luma. Chroma swaps vertical and DC.
-inline constexpr int kWholeVertical = 0;
-inline constexpr int kWholeHorizontal = 1;
-inline constexpr int kWholeDc = 2;
-inline constexpr int kWholePlane = 3;
+// The modes of Intra 16x16 and of chroma, numbered as for luma. Chroma's syntax swaps vertical and DC.
+inline constexpr int kIntraVertical = 0;
+inline constexpr int kIntraHorizontal = 1;
+inline constexpr int kIntraDc = 2;
+inline constexpr int kIntraPlane = 3;
 
-DEVICE bool allows_whole(const Surround& surround, int mode) {
-  return mode == kWholeDc ||
-         ((mode == kWholeHorizontal || surround.has_top) && (mode == kWholeVertical || surround.has_left));
+DEVICE bool allows_16x16(const Surround& surround, int mode) {
+  return mode == kIntraDc ||
+         ((mode == kIntraHorizontal || surround.has_top) && (mode == kIntraVertical || surround.has_left));
 }
 
 // The mean of 2^size_log2 samples on each side that is used.
@@ -58,11 +58,11 @@ DEVICE int dc_value(int top_sum, bool top, int left_sum, bool left, int size_log
   return ((top ? top_sum : 0) + (left ? left_sum : 0) + (1 << (shift - 1))) >> shift;
 }
 
-// 8.3.3 and 8.3.4, for the 4x4 block at (x, y) of a plane.
-class WholePredictor {
+// Predicts the 4x4 block at (x, y) of a plane, in an Intra 16x16 mode (8.3.3) or a chroma mode (8.3.4).
+class Intra16x16Predictor {
  public:
-  WholePredictor() = default;
-  DEVICE WholePredictor(const Surround& surround, int index, int x, int y) {
+  Intra16x16Predictor() = default;
+  DEVICE Intra16x16Predictor(const Surround& surround, int index, int x, int y) {
     const uint8_t* top = &surround.top[index][Surround::kOrigin];
     const uint8_t* left = surround.left[index];
     top_ = load<uint32_t>(top + x);
@@ -94,12 +94,12 @@ class WholePredictor {
   [[nodiscard]] DEVICE Block4 predict(int mode) const {
     Block4 block;
     UNROLL for (int y = 0; y < 4; ++y) {
-      if (mode == kWholePlane) {
+      if (mode == kIntraPlane) {
         const auto one = [&](int x) { return clip_sample((base_ + slope_x_ * x + slope_y_ * y) >> 5); };
         block.rows[y] = pack4(one(0), one(1), one(2), one(3));
       } else {
         block.rows[y] =
-            mode == kWholeVertical ? top_ : (mode == kWholeDc ? dc_ : byte_of(left_, y)) * 0x01010101U;
+            mode == kIntraVertical ? top_ : (mode == kIntraDc ? dc_ : byte_of(left_, y)) * 0x01010101U;
       }
     }
     return block;
@@ -114,6 +114,8 @@ class WholePredictor {
   int slope_y_;
 };
 
+// Every value that any directional mode can predict for a block: its neighbours, their two-tap and three-tap
+// means, and the DC. A mode is then only a table of indices, so lanes with different modes do not diverge.
 struct alignas(4) Palette {
   uint8_t entries[h264::kPaletteSize];
 

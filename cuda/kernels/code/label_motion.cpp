@@ -1,5 +1,6 @@
 // Any field of motion can be written down, so the stream is right whatever the earlier stages took the
 // predictors to be. A lane takes a macroblock.
+#include "cuda/kernels/code/code.h"
 #include "cuda/kernels/primitives/place.h"
 #include "cuda/warp/kernel.h"
 
@@ -7,25 +8,24 @@ namespace cudah264 {
 namespace {
 
 DEVICE void label(const LabelMotion& k, int macroblock) {
-  const PictureSetup& picture = k.picture;
+  const PictureLayout& layout = k.layout;
   const h264::MacroblockMotion motion = k.motion[macroblock];
   if (motion.intra()) return;
   h264::Border border;
   UNROLL for (int cell = 0; cell < h264::kBorderCells; ++cell) {
-    const int other = border_macroblock(picture, macroblock % picture.geometry.columns,
-                                        macroblock / picture.geometry.columns, cell);
+    const int other = border_macroblock(layout, macroblock % layout.geometry.columns,
+                                        macroblock / layout.geometry.columns, cell);
     UNROLL for (int list = 0; list < 2; ++list) {
       border.lists[list][cell] =
           other < 0 ? Motion::unavailable() : k.motion[other].lists[list][h264::border_cell(cell).quadrant];
     }
   }
   h264::MacroblockMotion inferred;
-  const int still = colocated_still(picture, macroblock);
-  UNROLL for (int i = 0; i < 8; ++i) inferred.lists[i / 4][i % 4] =
-      infer_quadrant(picture, border, still, i / 4, i % 4);
+  const int still = k.skip.still_quadrants(macroblock);
+  UNROLL for (int i = 0; i < 8; ++i) inferred.lists[i / 4][i % 4] = k.skip.infer(border, still, i / 4, i % 4);
 
   h264::Macroblock& record = k.records[macroblock];
-  const bool b_slice = picture.type == h264::SliceType::B;
+  const bool b_slice = k.skip.b_slice();
   if (motion == inferred && (b_slice || record.coded_block_pattern == 0)) {
     record.type = record.coded_block_pattern == 0 ? h264::MbType::Skip : h264::MbType::Direct;
     return;
@@ -51,7 +51,7 @@ DEVICE void label(const LabelMotion& k, int macroblock) {
 
 DEVICE void label_motion(const LabelMotion& k, NoScratch&, int item) {
   each_lane([&](int lane) {
-    if (item * kLanes + lane < k.picture.geometry.macroblocks()) label(k, item * kLanes + lane);
+    if (item * kLanes + lane < k.layout.geometry.macroblocks()) label(k, item * kLanes + lane);
   });
 }
 

@@ -1,4 +1,4 @@
-#include "cuda/kernels/coding.h"
+#include "cuda/kernels/code/code.h"
 #include "cuda/warp/atomics.h"
 #include "cuda/warp/kernel.h"
 

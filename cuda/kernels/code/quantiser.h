@@ -21,21 +21,24 @@ DEVICE int scale_coefficient(int coefficient, int forward_scale, int shift) {
   return coefficient < 0 ? -scaled : scaled;
 }
 
+// Turns prices in bits into distortion, at this macroblock's worth of a bit.
 DEVICE LevelPrices as_costs(const LevelPrices& prices, const Place& place) {
   return {place.cost_of(prices.nonzero), place.cost_of(prices.zero), place.cost_of(prices.doubling),
           place.cost_of(prices.block)};
 }
 
-// Costs are relative to dropping the whole run, so a run is worth coding where they are negative.
+// The levels chosen for kLength coefficients in scan order: a 4x4 block, or an eighth of an 8x8 block. Costs
+// are relative to dropping the whole run, so a run is worth coding where they are negative.
 template <int kLength>
 struct Run {
-  int levels[kLength];  // As if a later level followed them all.
-  int dropped;          // The distortion with no levels.
-  int through;          // The cost where a later run has levels too.
-  int ending;           // The cost where the block ends in this run, at its best,
-  int length;           // and how many coefficients it then keeps.
+  int levels[kLength];  // Each is chosen as if a later level followed it.
+  int dropped;          // The distortion with no levels at all.
+  int through;          // The cost of all the levels and zeros, for where a later run has levels too.
+  int ending;           // The least cost at which the block can end in this run.
+  int length;           // How many coefficients that ending keeps; 0 where no level is worth keeping.
 };
 
+// Rounds each coefficient, and keeps its level where the distortion that it removes pays for its bits.
 template <int kLength>
 DEVICE Run<kLength> choose_levels(const int (&scaled)[kLength], const LevelPrices& costs) {
   Run<kLength> run{{}, 0, kLength * costs.zero, kUnaffordable >> 6, 0};

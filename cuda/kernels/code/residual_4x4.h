@@ -88,10 +88,10 @@ struct ResidualCost {
 // A whole macroblock: lanes 0 to 15 take the luma blocks, and 16 to 23 the chroma blocks.
 class Residual4x4 {
  public:
-  DEVICE Residual4x4(const PictureSetup& picture, const Place& place, const Samples& source,
+  DEVICE Residual4x4(const ResidualCoding& coding, const Place& place, const Samples& source,
                      const Samples& prediction, bool intra_16x16)
       : intra_16x16_(intra_16x16) {
-    const LevelPrices costs = as_costs(picture.prices.levels_4x4, place);
+    const LevelPrices costs = as_costs(coding.prices.levels_4x4, place);
     Lanes<int> dc;
     each_lane([&](int lane) {
       quantisers_[lane] = Quantiser4x4(lane < 16 ? place.qp.qp : place.qp.chroma_qp);
@@ -116,7 +116,7 @@ class Residual4x4 {
     });
 
     // coded_block_pattern switches blocks on in groups, and each group has to pay for itself.
-    const int group_cost = place.cost_of(picture.prices.block_group);
+    const int group_cost = place.cost_of(coding.prices.block_group);
     const auto by_quadrant = group_sum<4>(gain);
     const auto of_luma = [&](const Lanes<int>& values, bool luma) {
       return sum(per_lane([&](int lane) { return (lane < 16) == luma ? values[lane] : 0; }));
@@ -134,8 +134,8 @@ class Residual4x4 {
       const bool group_kept = lane >= 16    ? chroma < 0 && chroma_ac < 0
                               : intra_16x16 ? luma_ac < 0
                                             : by_quadrant[lane] + group_cost < 0;
-      kept_[lane] = group_kept && gain[lane] < 0 && !picture.drop_residual;
-      if ((lane >= 16 && chroma == 0) || picture.drop_residual) dc_levels_[lane] = 0;
+      kept_[lane] = group_kept && gain[lane] < 0 && !coding.drop_levels;
+      if ((lane >= 16 && chroma == 0) || coding.drop_levels) dc_levels_[lane] = 0;
     });
   }
 

@@ -28,7 +28,7 @@ DEVICE Bytes8 scan_positions(int x) {
 
 class Residual8x8 {
  public:
-  DEVICE Residual8x8(const PictureSetup& picture, const Place& place, const Lanes<Bytes8>& source,
+  DEVICE Residual8x8(const ResidualCoding& coding, const Place& place, const Lanes<Bytes8>& source,
                      const Lanes<Bytes8>& prediction, Transposer& scratch)
       : qp_(place.qp.qp) {
     each_lane([&](int lane) {
@@ -52,16 +52,16 @@ class Residual8x8 {
             scale_coefficient(columns[lane].values[y], scale.forward, 13 + qp_ / 6);
       });
     });
-    const LevelPrices costs = as_costs(picture.prices.levels_8x8, place);
+    const LevelPrices costs = as_costs(coding.prices.levels_8x8, place);
     runs_ = per_lane([&](int lane) {
       int scaled[8];
       UNROLL for (int i = 0; i < 8; ++i) scaled[i] = scratch.values[lane / 8][8 * (lane % 8) + i];
       return choose_levels(scaled, costs);
     });
-    choose_ends(costs.block, picture.drop_residual);
+    choose_ends(costs.block, coding.drop_levels);
   }
 
-  // In all of a block's lanes.
+  // Each block's costs, which all eight of its lanes hold.
   [[nodiscard]] DEVICE const Lanes<ResidualCost>& costs() const { return costs_; }
 
   [[nodiscard]] DEVICE ResidualCost total() const {
@@ -134,15 +134,18 @@ class Residual8x8 {
   // Each lane offers to end the block in its run, and the cheapest offer wins.
   DEVICE void choose_ends(int block_cost, bool drop) {
     const auto reached = running_sum<8>(per_lane([&](int lane) { return runs_[lane].through; }));
-    const auto offers = group_minimum<8>(per_lane([&](int lane) {
+    // An offer's index is the block's length. Its cost is halved, so that the two fit in a word.
+    using Ending = Ranked<128>;
+    const auto offers = cheapest_in_group<8>(per_lane([&](int lane) {
       const Run<8>& run = runs_[lane];
       const int cost = reached[lane] - run.through + run.ending + block_cost;
-      return run.length == 0 || cost >= 0 || drop ? 0 : (cost >> 1) * 128 + 8 * (lane % 8) + run.length;
+      return run.length == 0 || cost >= 0 || drop ? Ending::of(0, 0)
+                                                  : Ending::of(cost >> 1, 8 * (lane % 8) + run.length);
     }));
     const auto dropped = group_sum<8>(per_lane([&](int lane) { return runs_[lane].dropped; }));
     each_lane([&](int lane) {
-      lengths_[lane] = offers[lane] & 127;
-      costs_[lane] = {dropped[lane] + 2 * (offers[lane] >> 7), dropped[lane]};
+      lengths_[lane] = offers[lane].index();
+      costs_[lane] = {dropped[lane] + 2 * offers[lane].cost(), dropped[lane]};
     });
   }
 

@@ -1,6 +1,6 @@
 #include "common/control/rate/rate_control.h"
 #include "common/h264/tables/transform.h"
-#include "cuda/kernels/coding.h"
+#include "cuda/kernels/decide/decide.h"
 #include "cuda/kernels/primitives/blocks.h"
 #include "cuda/warp/atomics.h"
 #include "cuda/warp/kernel.h"

@@ -1,5 +1,6 @@
 // A team walks along one row of a tile, behind the row above. For each macroblock its warps price one
 // candidate each against the true predictors: skip, the proposals, and motion that the neighbours suggest.
+#include "cuda/kernels/decide/decide.h"
 #include "cuda/kernels/decide/inter_pricing.h"
 #include "cuda/warp/atomics.h"
 #include "cuda/warp/kernel.h"
@@ -14,10 +15,11 @@ constexpr int kProposalWarp = 1;
 constexpr int kFirstNeighbourWarp = 2;
 constexpr int kWarps = 4;
 
+// One warp's bid for the macroblock. The cheapest is committed.
 struct Offer {
   MacroblockMotion motion;
   int cost;
-  Verdict verdict;
+  Decision decision;
 };
 
 // What a macroblock needs that does not depend on its neighbours. It is fetched a step ahead.
@@ -34,7 +36,8 @@ struct WarpScratch {
   PricingScratch pricing;
 };
 
-// The pairs go by the column's parity.
+// Even and odd columns take turns in `inputs` and `offers`, so that one can be filled while the other is
+// read.
 struct Scratch {
   WarpScratch warps[kWarps];
   Inputs inputs[2];
@@ -65,11 +68,11 @@ DEVICE void gather_border(const CommitMotion& k, const TileRow& tile, const Plac
     Motion motion = Motion::unavailable();
     if (macroblock >= 0) {
       if (!tile.holds(place, cell)) {
-        motion = k.before[macroblock].lists[list][at.quadrant];
+        motion = k.provisional[macroblock].lists[list][at.quadrant];
       } else if (at.dy == 0) {
         motion = previous.lists[list][at.quadrant];
       } else {
-        motion = {await(&k.after[macroblock].lists[list][at.quadrant].word)};
+        motion = {await(&k.motion[macroblock].lists[list][at.quadrant].word)};
       }
     }
     border.lists[list][cell] = motion;
@@ -85,8 +88,8 @@ DEVICE int intra_depth(const CommitMotion& k, const TileRow& tile, const Place& 
     const bool needed = cell <= 4 && cell != 2 && (cell != 3 || type != h264::MbType::Intra16x16);
     const int macroblock = needed ? border_macroblock(k.picture, place.column, place.row, cell) : -1;
     if (macroblock < 0) return 0;
-    if (!tile.holds(place, cell)) return k.before[macroblock].intra() ? -k.intra_budget / 2 : 0;
-    return -(cell == 4 ? previous.verdict : Verdict{await(&k.verdicts[macroblock].word)}).intra_depth();
+    if (!tile.holds(place, cell)) return k.provisional[macroblock].intra() ? -k.intra_budget / 2 : 0;
+    return -(cell == 4 ? previous.decision : Decision{await(&k.decisions[macroblock].word)}).intra_depth();
   }));
   return deepest + (type == h264::MbType::Intra16x16 ? 1 : type == h264::MbType::Intra8x8 ? 2 : 3);
 }
@@ -99,27 +102,27 @@ DEVICE int intra_cost(const Proposal& proposal, int depth, int budget) {
   return proposal.intra_cost + (proposal.intra_cost >> 10) * share * share;
 }
 
-// Lanes 8o to 8o + 7 price option o.
+// Offers the cheapest of the proposed options and intra. Lanes 8o to 8o + 7 price the vectors of option o.
 DEVICE void offer_proposals(const CommitMotion& k, const Place& place, const Proposal& proposal, int depth,
                             const WarpScratch& own, Offer& offer) {
-  const PictureSetup& picture = k.picture;
   const auto bits = group_sum<8>(per_lane([&](int lane) {
     if (proposal.costs[lane / 8] == kUnaffordable) return 0;
-    return price_motion(picture, proposal.options[lane / 8], own.border, own.inferred, lane / 4 % 2,
-                        lane % 4);
+    return price_motion(k.prices, k.references, proposal.options[lane / 8], own.border, own.inferred,
+                        lane / 4 % 2, lane % 4);
   }));
-  const int key = minimum(per_lane([&](int lane) {
-    return lesser(proposal.costs[lane / 8] + place.cost_of(bits[lane]), kUnaffordable / 2) * 4 + lane / 8;
+  const auto best = cheapest(per_lane([&](int lane) {
+    return Ranked<kMaxOptions>::of(
+        lesser(proposal.costs[lane / 8] + place.cost_of(bits[lane]), kUnaffordable / 2), lane / 8);
   }));
-  const bool forced = picture.refreshes(place.row);
+  const bool forced = k.refresh.holds(place.row);
   const int rival = intra_cost(proposal, depth, k.intra_budget);
-  const bool intra = forced || rival < key >> 2;
+  const bool intra = forced || rival < best.cost();
   each_index(8, [&](int i) {
     offer.motion.lists[i / 4][i % 4] =
-        intra ? Motion::unused() : proposal.options[key & 3].lists[i / 4][i % 4];
+        intra ? Motion::unused() : proposal.options[best.index()].lists[i / 4][i % 4];
     if (i != 0) return;
-    offer.cost = forced ? -kUnaffordable / 8 : lesser(rival, key >> 2);
-    offer.verdict = Verdict::of(false, intra ? depth : 0);
+    offer.cost = forced ? -kUnaffordable / 8 : lesser(rival, best.cost());
+    offer.decision = Decision::of(false, intra ? depth : 0);
   });
 }
 
@@ -161,14 +164,15 @@ DEVICE bool choose_suggestion(const Proposal& proposal, const WarpScratch& own, 
   return true;
 }
 
-DEVICE bool reachable(const PictureSetup& picture, const Place& place, const MacroblockMotion& motion) {
+DEVICE bool reachable(const VectorLimits& limits, const Place& place, const MacroblockMotion& motion) {
   return ballot([&](int lane) {
            const Motion one = motion.lists[lane / 4 % 2][lane % 4];
-           return one.used() && !within_reach(picture, place.row, one.x(), one.y());
+           return one.used() && !limits.allows(place.row, one.x(), one.y());
          }) == 0;
 }
 
-DEVICE void offer_predicted(const PictureSetup& picture, const Place& place, const Inputs& inputs, int warp,
+// Prices motion that the neighbours imply: that of a skip in the skip warp, and a suggestion in the others.
+DEVICE void offer_predicted(const CommitMotion& k, const Place& place, const Inputs& inputs, int warp,
                             WarpScratch& own, Offer& offer) {
   const bool inferred = warp == kSkipWarp;
   if (inferred)
@@ -176,28 +180,29 @@ DEVICE void offer_predicted(const PictureSetup& picture, const Place& place, con
   int cost = kUnaffordable / 4;
   bool skipped = false;
   if ((inferred || choose_suggestion(inputs.proposal, own, warp - kFirstNeighbourWarp, offer.motion)) &&
-      reachable(picture, place, offer.motion)) {
-    const ResidualCost residual = price_residual(picture, place, offer.motion, inputs.source, own.pricing);
-    const int bits =
-        inferred && picture.type == h264::SliceType::B ? picture.prices.direct : sum(per_lane([&](int lane) {
-          return lane < 8 ? price_motion(picture, offer.motion, own.border, own.inferred, lane / 4, lane % 4)
-                          : 0;
-        }));
+      reachable(k.limits, place, offer.motion)) {
+    const ResidualCost residual = price_residual(k.picture.geometry, k.references, k.residual, place,
+                                                 offer.motion, inputs.source, own.pricing);
+    const int bits = inferred && k.skip.b_slice() ? k.prices.direct : sum(per_lane([&](int lane) {
+      return lane < 8 ? price_motion(k.prices, k.references, offer.motion, own.border, own.inferred, lane / 4,
+                                     lane % 4)
+                      : 0;
+    }));
     cost = residual.coded + place.cost_of(bits);
-    const int skip_cost = picture.drop_residual ? -1 : residual.dropped + place.cost_of(picture.prices.skip);
+    const int skip_cost = k.residual.drop_levels ? -1 : residual.dropped + place.cost_of(k.prices.skip);
     skipped = inferred && skip_cost <= cost;
     if (skipped) cost = skip_cost;
   }
   once([&] {
     offer.cost = cost;
-    offer.verdict = Verdict::of(skipped, 0);
+    offer.decision = Decision::of(skipped, 0);
   });
 }
 
 DEVICE void fetch_inputs(const CommitMotion& k, int column, int row, Inputs& inputs) {
   constexpr int kPieces = sizeof(Proposal) / sizeof(Bytes16);
   const Place place(k.picture, column, row);
-  const int still = colocated_still(k.picture, place.index);
+  const int still = k.skip.still_quadrants(place.index);
   each_lane([&](int lane) {
     const int piece = lesser(lane, kPieces - 1);
     const auto bytes = load<Bytes16>(reinterpret_cast<const Bytes16*>(k.proposals + place.index) + piece);
@@ -211,23 +216,22 @@ DEVICE void fetch_inputs(const CommitMotion& k, int column, int row, Inputs& inp
 
 DEVICE void make_offer(const CommitMotion& k, const TileRow& tile, int column, const Offer& previous,
                        int warp, Scratch& scratch) {
-  const PictureSetup& picture = k.picture;
   const Inputs& inputs = scratch.inputs[column % 2];
   WarpScratch& own = scratch.warps[warp];
   Offer& offer = scratch.offers[column % 2][warp];
-  const Place place(picture, column, tile.row, inputs.qp);
+  const Place place(k.picture, column, tile.row, inputs.qp);
   // The warp with the least to do fetches ahead.
   if (warp == kProposalWarp && column + 1 < tile.right)
     fetch_inputs(k, column + 1, tile.row, scratch.inputs[1 - column % 2]);
   gather_border(k, tile, place, previous.motion, own.border);
   each_index(8, [&](int i) {
-    own.inferred.lists[i / 4][i % 4] = infer_quadrant(picture, own.border, inputs.still, i / 4, i % 4);
+    own.inferred.lists[i / 4][i % 4] = k.skip.infer(own.border, inputs.still, i / 4, i % 4);
   });
   if (warp == kProposalWarp) {
     offer_proposals(k, place, inputs.proposal, intra_depth(k, tile, place, previous, inputs.proposal), own,
                     offer);
   } else {
-    offer_predicted(picture, place, inputs, warp, own, offer);
+    offer_predicted(k, place, inputs, warp, own, offer);
   }
 }
 
@@ -244,7 +248,7 @@ DEVICE void commit_motion(const CommitMotion& k, Scratch& scratch, int) {
                      top};
   if (tile.row >= geometry.rows) return;
 
-  const int warps = lesser(kWarps, kFirstNeighbourWarp + k.picture.effort.neighbour_options);
+  const int warps = lesser(kWarps, kFirstNeighbourWarp + k.neighbour_options);
   first_warp([&] { fetch_inputs(k, tile.left, tile.row, scratch.inputs[tile.left % 2]); });
   int winner = 0;
   for (int column = tile.left; column < tile.right; ++column) {
@@ -258,9 +262,9 @@ DEVICE void commit_motion(const CommitMotion& k, Scratch& scratch, int) {
     const int macroblock = tile.row * geometry.columns + column;
     first_warp([&] {
       each_index(8, [&](int i) {
-        publish(&k.after[macroblock].lists[i / 4][i % 4].word,
+        publish(&k.motion[macroblock].lists[i / 4][i % 4].word,
                 offers[winner].motion.lists[i / 4][i % 4].word);
-        if (i == 0) publish(&k.verdicts[macroblock].word, offers[winner].verdict.word);
+        if (i == 0) publish(&k.decisions[macroblock].word, offers[winner].decision.word);
       });
     });
   }

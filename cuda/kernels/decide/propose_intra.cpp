@@ -1,5 +1,6 @@
 // The source's own samples stand in for the neighbours, which are not reconstructed yet.
 #include "cuda/kernels/code/intra_coder.h"
+#include "cuda/kernels/decide/decide.h"
 #include "cuda/warp/kernel.h"
 
 namespace cudah264 {
@@ -9,33 +10,34 @@ namespace {
 // earn that back, and those are most of a picture.
 constexpr int kSplitPrice = 480;
 
-DEVICE IntraChoice price_intra(const PictureSetup& picture, const Place& place, const Proposal& proposal,
+DEVICE IntraChoice price_intra(const ProposeIntra& k, const Place& place, const Proposal& proposal,
                                IntraScratch& scratch) {
+  const CurrentPicture& picture = k.picture;
   const IntraChoice hopeless{h264::MbType::Intra16x16, {kUnaffordable, false}};
-  const bool forced = picture.refreshes(place.row);
-  if (!picture.intra || (!forced && proposal.likely_cost < place.cost_of(2 * picture.prices.intra)))
+  const bool forced = k.refresh.holds(place.row);
+  if (!k.allow_intra || (!forced && proposal.likely_cost < place.cost_of(2 * k.intra.header_price)))
     return hopeless;
   read_source(picture, place, scratch.source);
   read_surround(picture, picture.source, place, true, scratch.surround);
   each_index(8, [&](int i) { scratch.border_modes[i / 4][i % 4] = h264::kDcDirection; });
-  IntraCoder coder(picture, place, scratch);
-  const int satd = coder.predict_whole();
+  IntraCoder coder(k.residual, k.intra, place, scratch);
+  const int satd = coder.predict_16x16();
   if (!forced && satd > 2 * proposal.likely_satd) return hopeless;
-  const IntraCost whole = coder.code_whole();
-  const bool promising = int64_t{100} * (whole.cost + place.cost_of(kSplitPrice)) <
-                         int64_t{picture.effort.split_reach} * proposal.likely_cost;
+  const IntraCost unsplit = coder.code_16x16();
+  const bool promising = int64_t{100} * (unsplit.cost + place.cost_of(kSplitPrice)) <
+                         int64_t{k.split_reach} * proposal.likely_cost;
   const bool split = forced || promising;
-  return choose_intra(coder, whole, split && picture.intra_8x8, split && picture.intra_4x4,
+  return choose_intra(coder, unsplit, split && k.intra.try_8x8, split && k.intra.try_4x4,
                       forced ? kUnaffordable : proposal.likely_cost + proposal.likely_cost / 16);
 }
 
 DEVICE void propose_intra(const ProposeIntra& k, IntraScratch& scratch, int macroblock) {
   const Place place(k.picture, macroblock);
   Proposal& proposal = k.proposals[macroblock];
-  const IntraChoice choice = price_intra(k.picture, place, proposal, scratch);
+  const IntraChoice choice = price_intra(k, place, proposal, scratch);
   // Real neighbours predict a little worse than the source's.
   const int cost = choice.cost.cost + choice.cost.cost / 12;
-  const bool intra = k.picture.refreshes(place.row) || cost < proposal.likely_cost;
+  const bool intra = k.refresh.holds(place.row) || cost < proposal.likely_cost;
   each_lane([&](int lane) {
     if (lane >= 8) return;
     k.provisional[macroblock].lists[lane / 4][lane % 4] =

@@ -1,5 +1,6 @@
 // Builds candidates from the searched vectors, ranks them by SATD, and prices the best by rate and
 // distortion.
+#include "cuda/kernels/decide/decide.h"
 #include "cuda/kernels/decide/inter_pricing.h"
 #include "cuda/kernels/search/subpel.h"
 #include "cuda/warp/kernel.h"
@@ -7,7 +8,7 @@
 namespace cudah264 {
 namespace {
 
-// Three of 16x16, and one for each other shape.
+// There are three candidates of 16x16, and one for each other shape.
 constexpr int kCandidates = 6;
 constexpr int kPartitionBits = 3;
 constexpr int kLeastBitsToSplit = 56;  // A macroblock that costs less as a whole is left whole, to save time.
@@ -19,8 +20,8 @@ struct Scratch {
   h264::MacroblockMotion candidates[kCandidates];
   int satd_costs[kCandidates];
   int side_costs[kCandidates];  // The part of satd_costs that stands for bits.
-  QuarterPel predictors[2 * kMaxListLength];
-  FineMatch fine[2 * kMaxListLength];
+  QuarterPel predictors[kMaxSearches];
+  SubpelMatch refined[kMaxSearches];
   Samples source;
   PricingScratch pricing;
 };
@@ -31,42 +32,51 @@ struct Choice {
   int cost;
 };
 
+// A cost, with the index of a candidate or of a shape.
+using Rank = Ranked<kLanes>;
+
+// Fills the scratch with one macroblock's candidates. Lanes are laid out as in SubpelSearch.
 class Proposer {
  public:
   DEVICE Proposer(const ProposeModes& k, const Place& place, Scratch& scratch)
-      : k_(k), picture_(k.picture), place_(place), scratch_(scratch), subpel_(k.picture, place) {
+      : k_(k),
+        references_(k.references),
+        place_(place),
+        scratch_(scratch),
+        subpel_(k.picture, k.references, k.limits, place) {
     each_lane([&](int lane) {
       if (lane < kCandidates) scratch.satd_costs[lane] = kUnaffordable;
-      if (lane >= picture_.searches()) return;
-      const FineMatch* field = k.fine + lane * picture_.geometry.macroblocks();
-      scratch.fine[lane] = field[place.index];
+      if (lane >= references_.searches()) return;
+      const SubpelMatch* field = k.subpel_matches + lane * k_.picture.geometry.macroblocks();
+      scratch.refined[lane] = field[place.index];
       scratch.predictors[lane] =
-          guess_predictor(picture_.geometry, place, [&](int at) { return field[at].vector; });
+          guess_predictor(k_.picture.geometry, place, [&](int at) { return field[at].vector; });
     });
   }
 
-  // P: the two best references. B: each list's best, and both together.
-  DEVICE void offer_whole() {
-    const Trial past = best_whole(0, -1);
-    const Trial other = bidirectional() ? best_whole(1, -1) : best_whole(0, past.motion.ref());
+  // A P picture's 16x16 candidates are its two best references. A B picture's are each list's best, and both
+  // together.
+  DEVICE void offer_16x16() {
+    const Trial past = best_16x16(0, -1);
+    const Trial other = bidirectional() ? best_16x16(1, -1) : best_16x16(0, past.motion.ref());
     offer(0, 0, single(0, per_lane([&](int) { return past; })));
     if (other.cost >= kUnaffordable) return;
     offer(1, 0, single(bidirectional() ? 1 : 0, per_lane([&](int) { return other; })));
     if (!bidirectional()) return;
     offer(2, 0,
           pair(0, per_lane([&](int) { return past.motion; }), per_lane([&](int) { return other.motion; }),
-               picture_.effort.bipred_rounds));
+               k_.bipred_rounds));
   }
 
-  // Refines the shapes whose whole-pixel matches promise more than their vectors cost.
+  // Refines the shapes whose integer-pel matches promise more than their vectors cost.
   DEVICE void offer_splits() {
     if (least_satd_cost() < place_.sad_of(kLeastBitsToSplit)) return;
     // Lane s ranks shape s.
     auto promises = per_lane([&](int lane) {
-      if (lane == 0 || lane >= h264::kShapes) return kUnaffordable;
+      if (lane == 0 || lane >= h264::kShapes) return Rank::none();
       int gain = -kUnaffordable;
       for (int list = 0; list < (bidirectional() ? 2 : 1); ++list) {
-        const WholeMatch& match = whole(list, 0);
+        const IntegerPelMatch& match = integer_match(list, 0);
         int saved = match.sads[0];
         UNROLL for (int quadrant = 0; quadrant < 4; ++quadrant) {
           if (!h264::starts_partition(lane, quadrant)) continue;
@@ -74,45 +84,46 @@ class Proposer {
         }
         gain = greater(gain, saved);
       }
-      return gain > 0 ? -gain * kLanes + lane : kUnaffordable;
+      return gain > 0 ? Rank::of(-gain, lane) : Rank::none();
     });
-    for (int i = 0; i < picture_.effort.split_shapes; ++i) {
-      const int best = minimum(promises);
-      if (best == kUnaffordable) break;
-      const int shape = best & (kLanes - 1);
-      promises = per_lane([&](int lane) { return lane == shape ? kUnaffordable : promises[lane]; });
+    for (int i = 0; i < k_.split_shapes; ++i) {
+      const Rank best = cheapest(promises);
+      if (best == Rank::none()) break;
+      const int shape = best.index();
+      promises = per_lane([&](int lane) { return lane == shape ? Rank::none() : promises[lane]; });
       offer(2 + shape, shape, split(shape));
     }
   }
 
-  [[nodiscard]] DEVICE int least_satd_cost() const { return best_candidate(0) / kLanes; }
+  [[nodiscard]] DEVICE int least_satd_cost() const { return best_candidate(0).cost(); }
 
-  // cost * kLanes + index, among those not in the mask.
-  [[nodiscard]] DEVICE int best_candidate(int taken) const {
-    return minimum(per_lane([&](int lane) {
+  // The candidate with the least SATD cost, of those whose bit is not set in `taken`.
+  [[nodiscard]] DEVICE Rank best_candidate(int taken) const {
+    return cheapest(per_lane([&](int lane) {
       const bool open =
           lane < kCandidates && (taken >> lane & 1) == 0 && scratch_.satd_costs[lane] < kUnaffordable;
-      return open ? scratch_.satd_costs[lane] * kLanes + lane : kUnaffordable;
+      return open ? Rank::of(scratch_.satd_costs[lane], lane) : Rank::none();
     }));
   }
 
  private:
-  [[nodiscard]] DEVICE bool bidirectional() const { return picture_.list_lengths[1] > 0; }
+  [[nodiscard]] DEVICE bool bidirectional() const { return references_.bidirectional(); }
 
-  [[nodiscard]] DEVICE const WholeMatch& whole(int list, int ref) const {
-    return k_.whole[picture_.search_of(list, ref) * picture_.geometry.macroblocks() + place_.index];
+  [[nodiscard]] DEVICE const IntegerPelMatch& integer_match(int list, int ref) const {
+    return k_
+        .integer_matches[references_.search_of(list, ref) * k_.picture.geometry.macroblocks() + place_.index];
   }
 
   [[nodiscard]] DEVICE int side_cost(int list, Motion motion) const {
-    const QuarterPel predictor = scratch_.predictors[picture_.search_of(list, motion.ref())];
-    return place_.sad_of(ref_bits(picture_, list, motion.ref()) +
+    const QuarterPel predictor = scratch_.predictors[references_.search_of(list, motion.ref())];
+    return place_.sad_of(ref_bits(references_, list, motion.ref()) +
                          vector_bits(motion.x() - predictor.x, motion.y() - predictor.y));
   }
 
-  [[nodiscard]] DEVICE Trial best_whole(int list, int excluded_ref) const {
+  [[nodiscard]] DEVICE Trial best_16x16(int list, int excluded_ref) const {
     Trial best{Motion::unused(), kUnaffordable};
-    for (int ref = 0; ref < picture_.list_lengths[list]; ++ref) {
-      const FineMatch& match = scratch_.fine[picture_.search_of(list, ref)];
+    for (int ref = 0; ref < references_.lengths[list]; ++ref) {
+      const SubpelMatch& match = scratch_.refined[references_.search_of(list, ref)];
       const Motion motion = Motion::of(ref, match.vector);
       const int cost = match.satd + side_cost(list, motion);
       if (ref != excluded_ref && cost < best.cost) best = {motion, cost};
@@ -140,7 +151,7 @@ class Proposer {
       const auto partner = per_lane([&](int lane) { return subpel_.predict(lane, 1 - list, fixed[lane]); });
       const auto partner_cost = per_lane([&](int lane) { return side_cost(1 - list, fixed[lane]); });
       const auto weight = per_lane([&](int lane) {
-        const int second = picture_.second_weights[past[lane].ref()][future[lane].ref()];
+        const int second = references_.second_weights[past[lane].ref()][future[lane].ref()];
         return list == 0 ? second : 64 - second;
       });
       best = subpel_.refine(
@@ -161,23 +172,23 @@ class Proposer {
     });
   }
 
-  // Each partition takes the reference that matched it best, and starts from its own whole-pixel vector or
+  // Each partition takes the reference that matched it best, and starts from its own integer-pel vector or
   // the macroblock's refined one.
   [[nodiscard]] DEVICE Lanes<Trial> refine_partitions(int shape, int list) const {
     const auto starts = per_lane([&](int lane) {
       const int partition = h264::partition_of(shape, quadrant_of(lane));
       Trial best{Motion::unused(), kUnaffordable};
-      for (int ref = 0; ref < picture_.list_lengths[list]; ++ref) {
-        const FineMatch& fine = scratch_.fine[picture_.search_of(list, ref)];
-        const WholeMatch& match = whole(list, ref);
+      for (int ref = 0; ref < references_.lengths[list]; ++ref) {
+        const SubpelMatch& refined = scratch_.refined[references_.search_of(list, ref)];
+        const IntegerPelMatch& match = integer_match(list, ref);
         const Motion motion = Motion::of(ref, match.vectors[partition]);
         const int cost = match.sads[partition] + side_cost(list, motion);
-        if (cost < best.cost) best = {lane < 16 ? motion : Motion::of(ref, fine.vector), cost};
+        if (cost < best.cost) best = {lane < 16 ? motion : Motion::of(ref, refined.vector), cost};
       }
       return best.motion;
     });
     return subpel_.refine(
-        shape, starts, 0, picture_.effort.subpel_rounds,
+        shape, starts, 0, k_.subpel_rounds,
         [&](int lane, Motion motion) { return subpel_.predict(lane, list, motion); },
         [&](int, Motion motion) { return side_cost(list, motion); });
   }
@@ -223,18 +234,18 @@ class Proposer {
   }
 
   const ProposeModes& k_;
-  const PictureSetup& picture_;
+  const ReferenceLists& references_;
   const Place& place_;
   Scratch& scratch_;
   SubpelSearch subpel_;
 };
 
 DEVICE void propose_modes(const ProposeModes& k, Scratch& scratch, int macroblock) {
-  const PictureSetup& picture = k.picture;
+  const CurrentPicture& picture = k.picture;
   const Place place(picture, macroblock);
   Proposer proposer(k, place, scratch);
-  proposer.offer_whole();
-  if (picture.effort.split_shapes > 0) proposer.offer_splits();
+  proposer.offer_16x16();
+  if (k.split_shapes > 0) proposer.offer_splits();
 
   read_source(picture, place, scratch.source);
   const int least = proposer.least_satd_cost();
@@ -244,21 +255,21 @@ DEVICE void propose_modes(const ProposeModes& k, Scratch& scratch, int macrobloc
   int best_total = kUnaffordable;
   int best_option = 0;
   NO_UNROLL for (int option = 0; option < kMaxOptions; ++option) {
-    const int key = option < picture.effort.priced_options ? proposer.best_candidate(taken) : kUnaffordable;
-    if (key == kUnaffordable || key / kLanes > limit) {
+    const Rank next = option < k.priced_options ? proposer.best_candidate(taken) : Rank::none();
+    if (next == Rank::none() || next.cost() > limit) {
       once([&] {
         proposal.options[option] = {};
         proposal.costs[option] = kUnaffordable;
       });
       continue;
     }
-    const int index = key % kLanes;
+    const int index = next.index();
     taken |= 1 << index;
-    const int cost =
-        price_residual(picture, place, scratch.candidates[index], scratch.source, scratch.pricing).coded;
-    const int total =
-        cost + place.cost_of(picture.prices.inter +
-                             picture.prices.vector * 16 * scratch.side_costs[index] / place.qp.sad_per_bit);
+    const int cost = price_residual(picture.geometry, k.references, k.residual, place,
+                                    scratch.candidates[index], scratch.source, scratch.pricing)
+                         .coded;
+    const int total = cost + place.cost_of(k.prices.inter + k.prices.vector * 16 * scratch.side_costs[index] /
+                                                                place.qp.sad_per_bit);
     if (total < best_total) {
       best_total = total;
       best_option = option;

@@ -17,10 +17,10 @@ struct BuildPyramid {
   [[nodiscard]] int items() const { return rows_at(0) + rows_at(1) + rows_at(2) + rows_at(3); }
 };
 
-// The kernels that give a lane to each macroblock take a run of them an item.
+// Some kernels give a lane to each macroblock. Their item is a run of 32 macroblocks.
 PORTABLE int runs_of(const Geometry& geometry) { return divide_up(geometry.macroblocks(), kLanes); }
 
-// The kernels that give four lanes to each macroblock take this many an item.
+// Others give four lanes to each macroblock. Their item is a group of this many.
 inline constexpr int kMacroblocksPerGroup = 8;
 PORTABLE int groups_of(const Geometry& geometry) {
   return divide_up(geometry.macroblocks(), kMacroblocksPerGroup);
@@ -35,8 +35,8 @@ struct Tally {
 };
 
 struct BlockMeasure {
-  uint16_t intra_cost;
-  int16_t log_energy;  // 256 log2 of the samples' squared deviations.
+  uint16_t intra_cost;  // The SATD of its best intra prediction, at half size.
+  int16_t log_energy;   // 256 log2 of its energy: the sum of its samples' squared deviations from their mean.
 };
 
 struct SourceTotals {
@@ -45,7 +45,7 @@ struct SourceTotals {
   unsigned long long intra_cost;
 };
 
-// Each macroblock's detail, and the picture's totals. An item is a group.
+// Measures each macroblock's intra cost and energy, and adds up the picture's totals. An item is a group.
 struct MeasureSource {
   static constexpr const char* kName = "measure";
   Geometry geometry;
@@ -76,8 +76,8 @@ struct SearchPyramid {
     uint8_t* source;
     uint8_t* reference;
     IntegerPel* field;  // Level 1 first; geometry.macroblocks() entries are set aside for each level.
-    const IntegerPel* tendency;  // An earlier picture's level 1, or null.
-    int tendency_scale;          // In 256ths.
+    const IntegerPel* tendency;  // Level 1 of an earlier picture's field, whose motion may go on; or null.
+    int tendency_scale;          // Stretches that motion to this pair's distance, in 256ths.
     int16_t weight_scale;
     int16_t weight_offset;
   };
@@ -91,8 +91,8 @@ struct SearchPyramid {
   [[nodiscard]] PORTABLE int blocks() const { return columns_at(level) * rows_at(level); }
 };
 
-// The top level, where a sample stands for a region of the window, and every region short of its right and
-// bottom ends is tried.
+// Searches the pyramid's smallest level exhaustively: every position in the range is tried, but for its right
+// and bottom ends.
 struct SearchWindow : SearchPyramid {
   static constexpr const char* kName = "search-window";
 };
@@ -102,7 +102,8 @@ struct EstimateTotals {
   unsigned long long unweighted_cost;
 };
 
-// Prices several pictures, each from one or two references. An item is a group of one picture.
+// Estimates by SATD what several pictures would cost, each predicted from one or two references, and notes
+// how each macroblock is best predicted. An item is a group of one picture.
 struct EstimateCosts {
   static constexpr const char* kName = "estimate";
   struct Case {
@@ -121,7 +122,8 @@ struct EstimateCosts {
   Case cases[kMaxBatch];
 };
 
-// Importance counts how much later pictures lean on a macroblock, where its own worth is this.
+// A macroblock's importance is how much of later pictures is predicted from it, directly or not, as in a
+// macroblock tree. One macroblock that is a perfect copy of it counts this much.
 inline constexpr int kOwnImportance = 256;
 
 // Passes pictures' importance on to their references. An item is a run of one picture.
@@ -130,8 +132,8 @@ struct PropagateImportance {
   struct Step {
     const BlockMeasure* measures;
     const BlockLink* links;
-    const uint32_t* importance;  // Or null for none.
-    uint32_t* references[2];     // Null for one that takes none.
+    const uint32_t* importance;  // Null where nothing leans on the picture.
+    uint32_t* references[2];     // Their importance, which is added to; null to leave one as it is.
     int second_weight;
   };
   Geometry geometry;

@@ -29,17 +29,17 @@ class Matcher {
   DEVICE bool improve(F vector_of) {
     Lanes<int> xs;
     Lanes<int> ys;
-    const int key = minimum(per_lane([&](int lane) {
+    const auto winner = cheapest(per_lane([&](int lane) {
       const Vector wanted = vector_of(lane);
       const int x = xs[lane] = clip3(-range_, range_, wanted.x);
       const int y = ys[lane] = clip3(-range_, range_, wanted.y);
       const int cost = sad_8x8(block_, reference_, corner_.x + x, corner_.y + y) +
                        kSadPerBit * vector_bits(x - expected_.x, y - expected_.y);
-      return cost * kLanes + lane;
+      return Ranked<kLanes>::of(cost, lane);
     }));
-    if (key / kLanes >= cost_) return false;
-    cost_ = key / kLanes;
-    best_ = {from_lane(xs, key % kLanes), from_lane(ys, key % kLanes)};
+    if (winner.cost() >= cost_) return false;
+    cost_ = winner.cost();
+    best_ = {from_lane(xs, winner.index()), from_lane(ys, winner.index())};
     return true;
   }
 

@@ -4,7 +4,7 @@
 // A warp takes each row of the tile, one macroblock behind the row above. Lanes 0 to 15 take the lines of
 // luma across an edge, and the others the lines of Cb and Cr.
 #include "common/h264/tables/deblocking.h"
-#include "cuda/kernels/coding.h"
+#include "cuda/kernels/loop_filter/loop_filter.h"
 #include "cuda/warp/kernel.h"
 
 namespace cudah264 {

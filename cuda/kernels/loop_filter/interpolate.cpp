@@ -1,5 +1,6 @@
-// 8.4.2.2.1. A lane makes four columns of a strip, sliding the six-tap filter down them.
-#include "cuda/kernels/coding.h"
+// The half-sample positions of 8.4.2.2.1. A lane makes four columns of a strip, sliding the six-tap filter
+// down them.
+#include "cuda/kernels/loop_filter/loop_filter.h"
 #include "cuda/kernels/primitives/margin.h"
 #include "cuda/warp/kernel.h"
 
@@ -10,14 +11,14 @@ DEVICE int six_tap(int a, int b, int c, int d, int e, int f) { return a + f - 5 
 
 DEVICE void interpolate_columns(const Interpolate& k, int x, int top) {
   constexpr int kLines = Interpolate::kStripHeight + 5;
-  const Plane whole = k.geometry.luma(k.samples);
+  const Plane luma = k.geometry.luma(k.samples);
   uint32_t samples[kLines];
   int across[kLines][4];
   UNROLL for (int line = 0; line < kLines; ++line) {
     const int y = top + line - 2;
-    const uint32_t before = load4_clamped(whole, x - 4, y);
-    const uint32_t here = samples[line] = load4_clamped(whole, x, y);
-    const uint32_t after = load4_clamped(whole, x + 4, y);
+    const uint32_t before = load4_clamped(luma, x - 4, y);
+    const uint32_t here = samples[line] = load4_clamped(luma, x, y);
+    const uint32_t after = load4_clamped(luma, x + 4, y);
     across[line][0] = dot4(before, pack4(0, 0, 1, -5), dot4(here, pack4(20, 20, -5, 1), 0));
     across[line][1] =
         dot4(before, pack4(0, 0, 0, 1), dot4(here, pack4(-5, 20, 20, -5), dot4(after, pack4(1, 0, 0, 0), 0)));
@@ -36,7 +37,7 @@ DEVICE void interpolate_columns(const Interpolate& k, int x, int top) {
     put(1, 5, [&](int i) { return across[row + 2][i]; });
     put(2, 5, [&](int i) { return down([&](int line) { return byte_of(samples[line], i); }); });
     put(3, 10, [&](int i) { return down([&](int line) { return across[line][i]; }); });
-    if (x < 0 || x >= whole.width || y < 0 || y >= whole.height) store(whole.at(x, y), samples[row + 2]);
+    if (x < 0 || x >= luma.width || y < 0 || y >= luma.height) store(luma.at(x, y), samples[row + 2]);
   }
 }
 

@@ -4,6 +4,7 @@
 #include "common/h264/motion.h"
 #include "common/support/fixed_point.h"
 #include "cuda/kernels/primitives/geometry.h"
+#include "cuda/kernels/primitives/ranked.h"
 #include "cuda/warp/warp.h"
 
 namespace cudah264 {
@@ -11,8 +12,6 @@ namespace cudah264 {
 using h264::Motion;
 using h264::quarter_pel;
 using h264::QuarterPel;
-
-inline constexpr int kUnaffordable = 1 << 29;
 
 struct Block4 {
   uint32_t rows[4];

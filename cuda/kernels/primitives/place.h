@@ -1,33 +1,29 @@
 // The macroblock that a warp is working on, and its neighbours.
 #pragma once
 
-#include "cuda/kernels/coding.h"
 #include "cuda/kernels/primitives/blocks.h"
+#include "cuda/kernels/primitives/picture_views.h"
 
 namespace cudah264 {
 
+// Columns and rows count macroblocks, and `index` is the macroblock's address in raster order.
 struct Place {
   int column;
   int row;
   int index;
   MacroblockQp qp;
 
-  DEVICE Place(const PictureSetup& picture, int column, int row, MacroblockQp qp)
+  DEVICE Place(const CurrentPicture& picture, int column, int row, MacroblockQp qp)
       : column(column), row(row), index(row * picture.geometry.columns + column), qp(qp) {}
-  DEVICE Place(const PictureSetup& picture, int column, int row)
+  DEVICE Place(const CurrentPicture& picture, int column, int row)
       : Place(picture, column, row, picture.qps[row * picture.geometry.columns + column]) {}
-  DEVICE Place(const PictureSetup& picture, int macroblock)
+  DEVICE Place(const CurrentPicture& picture, int macroblock)
       : Place(picture, macroblock % picture.geometry.columns, macroblock / picture.geometry.columns) {}
 
-  // Sixteenths of a bit as distortion, and whole bits as SAD.
+  // What sixteenths of a bit are worth here in distortion, and what whole bits are worth in SAD or SATD.
   [[nodiscard]] DEVICE int cost_of(int sixteenths) const { return sixteenths * (qp.bit_cost >> 2) >> 2; }
   [[nodiscard]] DEVICE int sad_of(int bits) const { return bits * qp.sad_per_bit >> 4; }
 };
-
-DEVICE bool within_reach(const PictureSetup& picture, int row, int x, int y) {
-  return magnitude(x) <= picture.max_vector_x && y >= -picture.max_vector_y &&
-         y <= picture.max_vector_down(row);
-}
 
 // The median of what vector_at(macroblock) gives to the left, above, and above right: a guess at the
 // predictor before the neighbours have chosen.
@@ -41,25 +37,16 @@ DEVICE QuarterPel guess_predictor(const Geometry& geometry, const Place& place, 
 }
 
 // The macroblock that a border cell lies in, or -1 where that is not available.
-DEVICE int border_macroblock(const PictureSetup& picture, int column, int row, int cell) {
+DEVICE int border_macroblock(const PictureLayout& layout, int column, int row, int cell) {
   const h264::BorderCell at = h264::border_cell(cell);
   const int x = column + at.dx;
-  if (x < 0 || x >= picture.geometry.columns || (at.dy < 0 && !picture.has_row_above(row))) return -1;
-  return (row + at.dy) * picture.geometry.columns + x;
-}
-
-DEVICE Motion infer_quadrant(const PictureSetup& picture, const h264::Border& border, int still, int list,
-                             int quadrant) {
-  return h264::infer_motion(picture.type, list, border, (still >> quadrant & 1) != 0);
-}
-
-DEVICE int colocated_still(const PictureSetup& picture, int macroblock) {
-  return picture.type == h264::SliceType::B ? picture.colocated_still[macroblock] : 0;
+  if (x < 0 || x >= layout.geometry.columns || (at.dy < 0 && !layout.has_row_above(row))) return -1;
+  return (row + at.dy) * layout.geometry.columns + x;
 }
 
 // The length of te(v) for a reference index.
-DEVICE int ref_bits(const PictureSetup& picture, int list, int ref) {
-  return picture.list_lengths[list] == 1 ? 0 : 2 * highest_bit(ref + 1) + 1;
+DEVICE int ref_bits(const ReferenceLists& references, int list, int ref) {
+  return references.lengths[list] == 1 ? 0 : 2 * highest_bit(ref + 1) + 1;
 }
 
 }  // namespace cudah264

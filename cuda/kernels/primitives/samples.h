@@ -54,7 +54,7 @@ DEVICE SampleRows read_rows(const Geometry& geometry, uint8_t* buffer, const Pla
                              .at(8 * place.column + at.chroma_x, 8 * place.row + at.chroma_y))};
 }
 
-DEVICE void read_source(const PictureSetup& picture, const Place& place, Samples& samples) {
+DEVICE void read_source(const CurrentPicture& picture, const Place& place, Samples& samples) {
   each_lane(
       [&](int lane) { put_rows(samples, lane, read_rows(picture.geometry, picture.source, place, lane)); });
 }

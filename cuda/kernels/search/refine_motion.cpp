@@ -1,3 +1,6 @@
+// Each half of the warp starts from one vector: the integer-pel match, or the median of the neighbours'
+// matches.
+#include "cuda/kernels/search/search.h"
 #include "cuda/kernels/search/subpel.h"
 #include "cuda/warp/kernel.h"
 
@@ -5,20 +8,21 @@ namespace cudah264 {
 namespace {
 
 DEVICE void refine_motion(const RefineMotion& k, NoScratch&, int item) {
-  const PictureSetup& picture = k.picture;
+  const CurrentPicture& picture = k.picture;
   const int macroblocks = picture.geometry.macroblocks();
   const int search = item / macroblocks;
-  const int list = picture.list_of(search);
-  const int ref = picture.ref_of(search);
+  const int list = k.references.list_of(search);
+  const int ref = k.references.ref_of(search);
   const Place place(picture, item % macroblocks);
-  const WholeMatch* matches = k.whole + search * macroblocks;
-  const QuarterPel whole = matches[place.index].vectors[0];
+  const IntegerPelMatch* matches = k.integer_matches + search * macroblocks;
+  const QuarterPel start = matches[place.index].vectors[0];
 
-  // A further reference that is clearly worse than the nearest at whole pixels is not refined.
-  const int nearest_sad = k.whole[picture.search_of(list, 0) * macroblocks + place.index].sads[0];
-  if (ref > 0 && matches[place.index].sads[0] + place.sad_of(ref_bits(picture, list, ref)) >
+  // A further reference that is clearly worse than the nearest at integer pixels is not refined.
+  const int nearest_sad =
+      k.integer_matches[k.references.search_of(list, 0) * macroblocks + place.index].sads[0];
+  if (ref > 0 && matches[place.index].sads[0] + place.sad_of(ref_bits(k.references, list, ref)) >
                      nearest_sad + nearest_sad / 4) {
-    once([&] { k.fine[item] = {whole, kUnaffordable}; });
+    once([&] { k.subpel_matches[item] = {start, kUnaffordable}; });
     return;
   }
 
@@ -28,17 +32,18 @@ DEVICE void refine_motion(const RefineMotion& k, NoScratch&, int item) {
     // The predictor is itself only good to a pixel, so it pulls at half strength.
     return place.sad_of(vector_bits(motion.x() - predictor.x, motion.y() - predictor.y)) / 2;
   };
-  const bool reachable = within_reach(picture, place.row, predictor.x, predictor.y);
+  const bool reachable = k.limits.allows(place.row, predictor.x, predictor.y);
   const auto starts =
-      per_lane([&](int lane) { return Motion::of(ref, lane >= 16 && reachable ? predictor : whole); });
-  const SubpelSearch subpel(picture, place);
+      per_lane([&](int lane) { return Motion::of(ref, lane >= 16 && reachable ? predictor : start); });
+  const SubpelSearch subpel(picture, k.references, k.limits, place);
   const auto best = subpel.refine(
-      0, starts, 0, picture.effort.subpel_rounds,
+      0, starts, 0, k.subpel_rounds,
       [&](int lane, Motion motion) { return subpel.predict(lane, list, motion); }, side_cost);
   each_lane([&](int lane) {
     const Motion motion = best[lane].motion;
     if (lane == 0)
-      k.fine[item] = {quarter_pel(motion.x(), motion.y()), best[lane].cost - side_cost(lane, motion)};
+      k.subpel_matches[item] = {quarter_pel(motion.x(), motion.y()),
+                                best[lane].cost - side_cost(lane, motion)};
   });
 }
 

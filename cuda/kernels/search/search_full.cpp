@@ -1,6 +1,7 @@
 // Lanes take 32 adjacent columns of the window and walk down them. Each row of the reference is loaded once
 // and meets all 16 rows of the macroblock, adding to 16 running sums, of which one is finished at each step.
 #include "cuda/kernels/primitives/place.h"
+#include "cuda/kernels/search/search.h"
 #include "cuda/warp/kernel.h"
 
 namespace cudah264 {
@@ -10,13 +11,16 @@ struct Rows {
   Block8 quadrants[4];
 };
 
-// The least (cost << 11 | dy - top) in one column.
-DEVICE int search_column(const Rows& source, const Plane& reference, const Place& place, int dx, int top,
-                         int bottom) {
+// A position's cost, and how many lines it lies below the top of the window.
+using RankedLine = Ranked<2048>;
+
+// The best position in column `dx` of the window, from line `top` to line `bottom`.
+DEVICE RankedLine search_column(const Rows& source, const Plane& reference, const Place& place, int dx,
+                                int top, int bottom) {
   const SkewedRows rows(reference.at(16 * place.column + dx, 16 * place.row + top), reference.stride);
   const int height = bottom - top + 16;
   const int column_cost = place.sad_of(signed_code_bits(4 * dx));
-  int best = kUnaffordable;
+  RankedLine best = RankedLine::none();
   int sums[16] = {};
   for (int first = 0; first < height; first += 16) {
     UNROLL for (int step = 0; step < 16; ++step) {
@@ -30,45 +34,46 @@ DEVICE int search_column(const Rows& source, const Plane& reference, const Place
       }
       const int finished = first + step - 15;
       const int cost = sums[(step + 1) & 15] + place.sad_of(signed_code_bits(4 * (top + finished)));
-      if (finished >= 0 && finished <= bottom - top) best = lesser(best, cost << 11 | finished);
+      if (finished >= 0 && finished <= bottom - top) best = lesser(best, RankedLine::of(cost, finished));
     }
   }
   return best;
 }
 
 DEVICE void search_full(const SearchFull& k, NoScratch&, int item) {
-  const PictureSetup& picture = k.picture;
+  const CurrentPicture& picture = k.picture;
   const int search = item / picture.geometry.macroblocks();
   const Place place(picture, item % picture.geometry.macroblocks());
-  const Reference& from = picture.references[picture.list_of(search)][picture.ref_of(search)];
-  const Plane reference = picture.geometry.luma(from.source);
+  const SearchedSource& from = k.sources[search];
+  const Plane reference = picture.geometry.luma(from.samples);
   const int x = 16 * place.column;
   const int y = 16 * place.row;
   Rows source;
   UNROLL for (int i = 0; i < 4; ++i) {
     source.quadrants[i] =
         load_block8(picture.geometry.luma(picture.source), x + 8 * (i % 2), y + 8 * (i / 2));
-    unweigh(source.quadrants[i], from.weights.scale[0], from.weights.offset[0]);
+    unweigh(source.quadrants[i], from.weight_scale, from.weight_offset);
   }
 
-  const int left = greater(-picture.max_vector_x / 4, -12 - x);
-  const int right = lesser(picture.max_vector_x / 4, reference.width - 4 - x);
-  const int top = greater(-picture.max_vector_y / 4, -12 - y);
-  const int bottom = lesser(picture.max_vector_y / 4, reference.height - 4 - y);
-  auto keys = per_lane([](int) { return kUnaffordable; });
+  const int left = greater(-k.limits.max_x / 4, -12 - x);
+  const int right = lesser(k.limits.max_x / 4, reference.width - 4 - x);
+  const int top = greater(-k.limits.max_y / 4, -12 - y);
+  const int bottom = lesser(k.limits.max_y / 4, reference.height - 4 - y);
+  auto lines = per_lane([](int) { return RankedLine::none(); });
   auto columns = per_lane([](int) { return 0; });
   for (int first = left; first < right; first += kLanes) {
     each_lane([&](int lane) {
       const int dx = lesser(first + lane, right);
-      const int key = search_column(source, reference, place, dx, top, bottom);
-      if (key >= keys[lane]) return;
-      keys[lane] = key;
+      const RankedLine line = search_column(source, reference, place, dx, top, bottom);
+      if (!(line < lines[lane])) return;
+      lines[lane] = line;
       columns[lane] = dx;
     });
   }
-  const int best = minimum(keys);
-  const int dx = from_lane(columns, lowest_bit(ballot([&](int lane) { return keys[lane] == best; })));
-  const QuarterPel seed = quarter_pel(2 * dx, 2 * (top + (best & 2047)));
+  const RankedLine best = cheapest(lines);
+  const int dx = from_lane(columns, lowest_bit(ballot([&](int lane) { return lines[lane] == best; })));
+  // Seeds are in the lookahead's unit, which is half a pixel.
+  const QuarterPel seed = quarter_pel(2 * dx, 2 * (top + best.index()));
   once([&] { k.seeds[item] = {{seed, seed}, 0, 1}; });
 }
 

@@ -17,14 +17,15 @@ struct Trial {
 
 class SubpelSearch {
  public:
-  DEVICE SubpelSearch(const PictureSetup& picture, const Place& place) : picture_(picture), place_(place) {
+  DEVICE SubpelSearch(const CurrentPicture& picture, const ReferenceLists& references,
+                      const VectorLimits& limits, const Place& place)
+      : geometry_(picture.geometry), references_(references), limits_(limits), place_(place) {
     const Plane luma = picture.geometry.luma(picture.source);
     source_ = per_lane([&](int lane) { return load_block4(luma.at(x_of(lane), y_of(lane)), luma.stride); });
   }
 
   [[nodiscard]] DEVICE Block4 predict(int lane, int list, Motion motion) const {
-    return predict_block(picture_.geometry, picture_.references[list][motion.ref()], x_of(lane), y_of(lane),
-                         motion);
+    return predict_block(geometry_, references_.entries[list][motion.ref()], x_of(lane), y_of(lane), motion);
   }
 
   // The SATD of each lane's partition.
@@ -57,17 +58,17 @@ class SubpelSearch {
         const Motion from = best[lane].motion;
         const int x = from.x() + (lane < 16 ? dx : -dx);
         const int y = from.y() + (lane < 16 ? dy : -dy);
-        return within_reach(picture_, place_.row, x, y) ? Motion::of(from.ref(), x, y).word : from.word;
+        return limits_.allows(place_.row, x, y) ? Motion::of(from.ref(), x, y).word : from.word;
       });
       const auto satds = satd(shape, [&](int lane) { return prediction_of(lane, Motion{words[lane]}); });
-      const auto keys = per_lane(
-          [&](int lane) { return 2 * (satds[lane] + side_cost(lane, Motion{words[lane]})) + lane / 16; });
-      const auto other_keys = shuffle_xor(keys, 16);
+      const auto own = per_lane([&](int lane) {
+        return Ranked<2>::of(satds[lane] + side_cost(lane, Motion{words[lane]}), lane / 16);
+      });
+      const auto better = cheapest_across_groups<16>(own);
       const auto other_words = shuffle_xor(words, 16);
       each_lane([&](int lane) {
-        const int cost = lesser(keys[lane], other_keys[lane]) / 2;
-        if (cost < best[lane].cost)
-          best[lane] = {{keys[lane] < other_keys[lane] ? words[lane] : other_words[lane]}, cost};
+        if (better[lane].cost() < best[lane].cost)
+          best[lane] = {{better[lane] == own[lane] ? words[lane] : other_words[lane]}, better[lane].cost()};
       });
     }
     return best;
@@ -77,7 +78,9 @@ class SubpelSearch {
   [[nodiscard]] DEVICE int x_of(int lane) const { return 16 * place_.column + h264::block_x(lane & 15); }
   [[nodiscard]] DEVICE int y_of(int lane) const { return 16 * place_.row + h264::block_y(lane & 15); }
 
-  const PictureSetup& picture_;
+  const Geometry& geometry_;
+  const ReferenceLists& references_;
+  const VectorLimits& limits_;
   const Place& place_;
   Lanes<Block4> source_;
 };

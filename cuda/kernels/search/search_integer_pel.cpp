@@ -1,11 +1,13 @@
 // Lane 4c + q matches quadrant q of candidate c. The larger partitions have no search of their own: where the
 // quadrants share a vector, their sums stand for them.
 #include "cuda/kernels/primitives/place.h"
+#include "cuda/kernels/search/search.h"
 #include "cuda/warp/kernel.h"
 
 namespace cudah264 {
 namespace {
 
+// How many steps the macroblock may take at each radius, and then each quadrant by itself.
 constexpr int kMaxIterations = 8;
 constexpr int kQuadrantIterations = 1;
 
@@ -16,26 +18,28 @@ struct Best {
 
 class Search {
  public:
-  DEVICE Search(const PictureSetup& picture, const Place& place, const Reference& from, QuarterPel predictor)
-      : picture_(picture),
+  DEVICE Search(const CurrentPicture& picture, const VectorLimits& limits, const Place& place,
+                const SearchedSource& from, QuarterPel predictor)
+      : limits_(limits),
         place_(place),
-        reference_(picture.geometry.luma(from.source)),
+        reference_(picture.geometry.luma(from.samples)),
         predictor_(predictor) {
     each_lane([&](int lane) {
       source_[lane] = load_block8(picture.geometry.luma(picture.source), x_of(lane), y_of(lane));
-      unweigh(source_[lane], from.weights.scale[0], from.weights.offset[0]);
+      unweigh(source_[lane], from.weight_scale, from.weight_offset);
       UNROLL for (Lanes<Best>& best : best_) best[lane] = {kUnaffordable, 0};
     });
   }
 
-  // Tries vector_of(lane), in pixels. With `merge`, a candidate's four lanes agree on it.
+  // Tries vector_of(lane), which is in pixels. `merge` says that a candidate's four lanes have the same
+  // vector, so that it counts for the larger partitions too.
   template <class F>
   DEVICE void attempt(bool merge, F vector_of) {
     Lanes<uint32_t> motions;
     const auto sads = per_lane([&](int lane) {
       const QuarterPel wanted = vector_of(lane);
-      const int x = clip3(-picture_.max_vector_x / 4, picture_.max_vector_x / 4, wanted.x);
-      const int y = clip3(-picture_.max_vector_y / 4, picture_.max_vector_down(place_.row) >> 2, wanted.y);
+      const int x = clip3(-limits_.max_x / 4, limits_.max_x / 4, wanted.x);
+      const int y = clip3(-limits_.max_y / 4, limits_.max_down(place_.row) >> 2, wanted.y);
       motions[lane] = Motion::of(0, 4 * x, 4 * y).word;
       return sad_8x8(source_[lane], reference_, x_of(lane) + x, y_of(lane) + y);
     });
@@ -56,14 +60,11 @@ class Search {
 
   // In each lane, the best of all candidates for the partition that holds its quadrant.
   [[nodiscard]] DEVICE Lanes<Best> winners(int shape) const {
-    auto keys = per_lane([&](int lane) { return best_[shape][lane].cost * kLanes + lane; });
-    UNROLL for (int mask = 4; mask < kLanes; mask *= 2) {
-      const auto others = shuffle_xor(keys, mask);
-      keys = per_lane([&](int lane) { return lesser(keys[lane], others[lane]); });
-    }
+    const auto ranked = cheapest_across_groups<4>(
+        per_lane([&](int lane) { return Ranked<kLanes>::of(best_[shape][lane].cost, lane); }));
     const auto motions = shuffle(per_lane([&](int lane) { return best_[shape][lane].motion; }),
-                                 [&](int lane) { return keys[lane] % kLanes; });
-    return per_lane([&](int lane) { return Best{keys[lane] / kLanes, motions[lane]}; });
+                                 [&](int lane) { return ranked[lane].index(); });
+    return per_lane([&](int lane) { return Best{ranked[lane].cost(), motions[lane]}; });
   }
 
   // Steps around a shape's best vectors until they stop improving.
@@ -91,7 +92,7 @@ class Search {
   [[nodiscard]] DEVICE int x_of(int lane) const { return 16 * place_.column + 8 * (lane & 1); }
   [[nodiscard]] DEVICE int y_of(int lane) const { return 16 * place_.row + 4 * (lane & 2); }
 
-  const PictureSetup& picture_;
+  const VectorLimits& limits_;
   const Place& place_;
   Plane reference_;
   QuarterPel predictor_;
@@ -99,12 +100,12 @@ class Search {
   Lanes<Best> best_[h264::kShapes];
 };
 
-DEVICE void search_whole(const SearchWhole& k, NoScratch&, int item) {
-  const PictureSetup& picture = k.picture;
+DEVICE void search_integer_pel(const SearchIntegerPel& k, NoScratch&, int item) {
+  const CurrentPicture& picture = k.picture;
   const Geometry& geometry = picture.geometry;
   const int index = item / geometry.macroblocks();
   const Place place(picture, item % geometry.macroblocks());
-  const SearchWhole::Seeds& seeds = k.seeds[index];
+  const SearchIntegerPel::Seeds& seeds = k.seeds[index];
   const auto seed_at = [&](int macroblock) {  // In pixels.
     if (seeds.links == nullptr) return quarter_pel(0, 0);
     const QuarterPel vector = seeds.links[macroblock].vectors[seeds.list];
@@ -113,9 +114,8 @@ DEVICE void search_whole(const SearchWhole& k, NoScratch&, int item) {
   };
   const QuarterPel expected = guess_predictor(geometry, place, seed_at);
 
-  Search search(picture, place, picture.references[picture.list_of(index)][picture.ref_of(index)],
-                quarter_pel(4 * expected.x, 4 * expected.y));
-  // The seeds of four neighbours, two corners and the macroblock itself, and zero.
+  Search search(picture, k.limits, place, k.sources[index], quarter_pel(4 * expected.x, 4 * expected.y));
+  // The first eight candidates are zero and the seeds of the macroblock, its four neighbours and two corners.
   search.attempt(true, [&](int lane) {
     const int candidate = lane / 4;
     if (candidate == 6) return quarter_pel(0, 0);
@@ -124,7 +124,7 @@ DEVICE void search_whole(const SearchWhole& k, NoScratch&, int item) {
                    clip3(0, geometry.columns - 1, place.column + ring_x(near)));
   });
   for (int step = k.first_step; step > 0; step /= 2) search.descend(0, step, kMaxIterations);
-  if (picture.effort.split_shapes > 0) search.descend(h264::kShape8x8, 1, kQuadrantIterations);
+  if (k.search_quadrants) search.descend(h264::kShape8x8, 1, kQuadrantIterations);
 
   UNROLL for (int shape = 0; shape < h264::kShapes; ++shape) {
     const auto winners = search.winners(shape);
@@ -141,6 +141,6 @@ DEVICE void search_whole(const SearchWhole& k, NoScratch&, int item) {
 
 }  // namespace
 
-WARP_KERNEL(SearchWhole, NoScratch, search_whole)
+WARP_KERNEL(SearchIntegerPel, NoScratch, search_integer_pel)
 
 }  // namespace cudah264

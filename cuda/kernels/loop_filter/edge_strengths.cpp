@@ -1,6 +1,6 @@
-// Lane 16d + 4e + i rates the piece of edge e in direction d that borders 4x4 block i along it.
+// Lane 16d + 4e + i takes the piece of edge e in direction d that borders 4x4 block i along it.
 #include "common/h264/tables/transform.h"
-#include "cuda/kernels/coding.h"
+#include "cuda/kernels/loop_filter/loop_filter.h"
 #include "cuda/kernels/primitives/blocks.h"
 #include "cuda/warp/kernel.h"
 
@@ -20,11 +20,11 @@ DEVICE int last_nonzero(int first, int end, F value_at) {
 }
 
 // 7.4.5: a macroblock that sends no QP has that of the last one in its slice that did.
-DEVICE int effective_qp(const RateEdges& k, int column, int row) {
-  const Geometry& geometry = k.geometry;
-  const h264::Macroblock* records = k.coded.records + row * geometry.columns;
+DEVICE int effective_qp(const DeriveEdgeStrengths& k, int column, int row) {
+  const Geometry& geometry = k.layout.geometry;
+  const h264::Macroblock* records = k.records + row * geometry.columns;
   if (records[column].type == h264::MbType::Pcm) return 0;
-  const int last_in_row = static_cast<int>(k.coded.last_qps[row]);
+  const int last_in_row = static_cast<int>(k.last_qps[row]);
   int found = last_in_row;
   if (last_in_row >> 8 > column + 1) {
     found = last_nonzero(0, column + 1, [&](int x) {
@@ -32,11 +32,11 @@ DEVICE int effective_qp(const RateEdges& k, int column, int row) {
     });
   }
   if (found == 0) {
-    const int first_row =
-        h264::first_row_of_slice(h264::slice_of_row(row, k.slices, geometry.rows), k.slices, geometry.rows);
-    found = last_nonzero(first_row, row, [&](int y) { return static_cast<int>(k.coded.last_qps[y]); });
+    const int first_row = h264::first_row_of_slice(h264::slice_of_row(row, k.layout.slices, geometry.rows),
+                                                   k.layout.slices, geometry.rows);
+    found = last_nonzero(first_row, row, [&](int y) { return static_cast<int>(k.last_qps[y]); });
   }
-  return found != 0 ? found & 255 : k.coded.totals->slice_qp(geometry.macroblocks());
+  return found != 0 ? found & 255 : k.totals->slice_qp(geometry.macroblocks());
 }
 
 DEVICE bool has_levels(const h264::Macroblock& record, int block) {
@@ -49,14 +49,14 @@ DEVICE bool moves_apart(Motion a, Motion b) {
   return a.ref() != b.ref() || magnitude(a.x() - b.x()) >= 4 || magnitude(a.y() - b.y()) >= 4;
 }
 
-DEVICE int edge_strength(const RateEdges& k, int column, int row, int lane) {
+DEVICE int edge_strength(const DeriveEdgeStrengths& k, int column, int row, int lane) {
   const bool horizontal = lane >= 16;
   const int edge = lane / 4 % 4;
   if (edge == 0 && (horizontal ? row : column) == 0) return 0;
-  const int q_index = row * k.geometry.columns + column;
-  const int p_index = q_index - (edge > 0 ? 0 : horizontal ? k.geometry.columns : 1);
-  const h264::Macroblock& q = k.coded.records[q_index];
-  const h264::Macroblock& p = k.coded.records[p_index];
+  const int q_index = row * k.layout.geometry.columns + column;
+  const int p_index = q_index - (edge > 0 ? 0 : horizontal ? k.layout.geometry.columns : 1);
+  const h264::Macroblock& q = k.records[q_index];
+  const h264::Macroblock& p = k.records[p_index];
   if (edge % 2 != 0 && q.transform_8x8) return 0;
   if (h264::is_intra(p.type) || h264::is_intra(q.type)) return edge == 0 ? 4 : 3;
   const auto block_at = [&](int across) {
@@ -66,18 +66,18 @@ DEVICE int edge_strength(const RateEdges& k, int column, int row, int lane) {
   const int q_block = block_at(edge);
   if (has_levels(p, p_block) || has_levels(q, q_block)) return 2;
   const auto apart = [&](int list) {
-    return moves_apart(k.coded.motion[p_index].lists[list][p_block / 4],
-                       k.coded.motion[q_index].lists[list][q_block / 4]);
+    return moves_apart(k.motion[p_index].lists[list][p_block / 4],
+                       k.motion[q_index].lists[list][q_block / 4]);
   };
   return apart(0) || apart(1) ? 1 : 0;
 }
 
-DEVICE void rate_edges(const RateEdges& k, NoScratch&, int macroblock) {
-  const int column = macroblock % k.geometry.columns;
-  const int row = macroblock / k.geometry.columns;
+DEVICE void derive_edge_strengths(const DeriveEdgeStrengths& k, NoScratch&, int macroblock) {
+  const int column = macroblock % k.layout.geometry.columns;
+  const int row = macroblock / k.layout.geometry.columns;
   const int qp = effective_qp(k, column, row);
   const uint32_t still =
-      ballot([&](int lane) { return lane < 4 && h264::is_still(k.coded.motion[macroblock], lane); });
+      ballot([&](int lane) { return lane < 4 && h264::is_still(k.motion[macroblock], lane); });
   EdgeStrengths& edges = k.edges[macroblock];
   each_lane([&](int lane) {
     edges.strengths[lane / 16][lane / 4 % 4][lane % 4] =
@@ -91,6 +91,6 @@ DEVICE void rate_edges(const RateEdges& k, NoScratch&, int macroblock) {
 
 }  // namespace
 
-WARP_KERNEL(RateEdges, NoScratch, rate_edges)
+WARP_KERNEL(DeriveEdgeStrengths, NoScratch, derive_edge_strengths)
 
 }  // namespace cudah264

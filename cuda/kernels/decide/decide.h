@@ -1,0 +1,126 @@
+// The stages that choose each macroblock's QP, type and motion, in their order.
+#pragma once
+
+#include "cuda/kernels/primitives/totals.h"
+#include "cuda/kernels/search/search.h"
+
+namespace cudah264 {
+
+inline constexpr int kMaxColumns = 1056;  // A.3.1 allows no wider picture.
+
+// Moves each macroblock's QP away from the picture's: up with its energy (adaptive quantisation), down with
+// its importance (the macroblock tree), and as a region of interest asks. An item is a row of macroblocks.
+struct AssignQps {
+  static constexpr const char* kName = "assign-qp";
+  static constexpr int kMaxRegions = 64;
+  struct Region {  // In macroblocks, ends excluded.
+    int16_t left, top, right, bottom, delta_qp;
+  };
+  Geometry geometry;
+  const BlockMeasure* measures;
+  const uint32_t* importance;  // Null where no later picture is known to lean on this one.
+  int qp;                      // In 256ths, like the two strengths, which are QPs for each doubling.
+  int energy_strength;
+  int importance_strength;
+  int bit_cost;  // MacroblockQp::bit_cost where the wanted QP is a whole number.
+  int qp_min;
+  int qp_max;
+  int chroma_qp_offset;
+  int region_count;
+  Region regions[kMaxRegions];
+
+  MacroblockQp* qps;
+  PictureTotals* totals;  // Adds to qp_sum.
+};
+
+inline constexpr int kMaxOptions = 4;
+
+// A macroblock's shortlist of ways to be coded. Costs are distortion plus priced bits. An option's cost
+// leaves out its vectors, whose length depends on what the neighbours choose.
+struct Proposal {
+  h264::MacroblockMotion options[kMaxOptions];
+  int costs[kMaxOptions];  // Unused options are kUnaffordable.
+  int likely_cost;         // The cost of `likely_option`, with a guess for its vectors.
+  int likely_satd;         // The least SATD of any candidate, with the same guess.
+  int intra_cost;
+  int likely_option;  // The option that wins if that guess is right.
+  int intra_type;     // The MbType that has `intra_cost`.
+  int padding[3];
+};
+
+// Builds each macroblock's inter candidates, with partitions and bi-prediction, and prices the best few by
+// rate and distortion. An item is a macroblock.
+struct ProposeModes {
+  static constexpr const char* kName = "propose";
+  CurrentPicture picture;
+  ReferenceLists references;
+  VectorLimits limits;
+  ResidualCoding residual;
+  ModePrices prices;
+  int subpel_rounds;  // These four are as in Effort.
+  int bipred_rounds;
+  int split_shapes;
+  int priced_options;
+  const IntegerPelMatch* integer_matches;
+  const SubpelMatch* subpel_matches;
+
+  Proposal* proposals;  // All but the intra fields.
+};
+
+// Prices intra coding where it might beat the proposed motion, and makes a provisional choice between the
+// two. An item is a macroblock.
+struct ProposeIntra {
+  static constexpr const char* kName = "propose-intra";
+  CurrentPicture picture;
+  RefreshRows refresh;
+  ResidualCoding residual;
+  IntraChoices intra;
+  bool allow_intra;  // False leaves only the provisional choice to be made.
+  int split_reach;   // As in Effort.
+
+  Proposal* proposals;  // Reads the inter fields, and writes the intra ones.
+  h264::MacroblockMotion* provisional;
+};
+
+// What CommitMotion decides beside the motion. The word is never zero, so it is its own ready flag.
+struct Decision {
+  uint32_t word;
+
+  PORTABLE static Decision of(bool skipped, int intra_depth) {
+    return {static_cast<uint32_t>(intra_depth << 2 | int{skipped} << 1 | 1)};
+  }
+  [[nodiscard]] PORTABLE bool skipped() const { return (word & 2) != 0; }
+  // How long the longest chain of intra macroblocks that ends here takes to code, where Intra 16x16 takes 1.
+  [[nodiscard]] PORTABLE int intra_depth() const { return static_cast<int>(word >> 2); }
+};
+
+// Settles each macroblock's motion in the order that a decoder predicts it, so that skips and vectors are
+// priced against their true predictors. Each tile is a wavefront of its own. An item is a row of one tile.
+struct CommitMotion {
+  static constexpr const char* kName = "commit";
+  CurrentPicture picture;
+  ReferenceLists references;
+  VectorLimits limits;
+  RefreshRows refresh;
+  SkipInference skip;
+  ResidualCoding residual;
+  ModePrices prices;
+  int neighbour_options;  // These two are as in Effort.
+  int intra_budget;
+  int tile_columns;
+  int tile_rows;
+  const Proposal* proposals;
+  const h264::MacroblockMotion* provisional;  // Stands in for neighbours in other tiles.
+
+  h264::MacroblockMotion* motion;  // These three have to start at zero.
+  Decision* decisions;
+  uint32_t* tickets;
+
+  [[nodiscard]] PORTABLE int tiles_across() const {
+    return divide_up(picture.geometry.columns, tile_columns);
+  }
+  [[nodiscard]] PORTABLE int tiles_down() const { return divide_up(picture.geometry.rows, tile_rows); }
+  [[nodiscard]] int items() const { return tiles_across() * tiles_down() * tile_rows; }
+};
+
+}  // namespace cudah264
