@@ -1,13 +1,20 @@
 # Unit tests of cuda/.
 cuda_test_sources = files(
+  'commit_test.cpp',
   'convert_test.cpp',
   'deblock_test.cpp',
   'device_test.cpp',
   'filters_test.cpp',
+  'importance_test.cpp',
   'ingest_rig.cpp',
   'ingest_test.cpp',
   'occupancy_test.cpp',
+  'plain_coding.cpp',
   'primitives_test.cpp',
+  'propose_test.cpp',
+  'quantiser_test.cpp',
+  'ranked_test.cpp',
+  'search_test.cpp',
   'tensor_test.cpp',
 )
 

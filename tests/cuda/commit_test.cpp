@@ -1,0 +1,191 @@
+#include <map>
+
+#include "cuda/kernels/decide/decide.h"
+#include "cuda/kernels/primitives/ranked.h"
+#include "tests/cuda/kernel_rig.h"
+
+namespace cudah264 {
+namespace {
+
+using h264::MacroblockMotion;
+using h264::Motion;
+
+class Committing : public SceneRig {
+ protected:
+  enum class Kind { Skipped, Inferred, Proposed, Intra, Suggested };
+  struct Outcome {
+    MacroblockMotion motion;
+    int cost;
+    Kind kind;
+  };
+
+  // Most of the picture moves as one, so that skips and the neighbours' motions often win.
+  void make_picture(h264::SliceType slice_type) {
+    type = slice_type;
+    make_references(2, b_slice() ? 1 : 0);
+    const auto any_motion = [&] {
+      const Motion past = random_motion(0, 3);
+      return plain::uniform(past, b_slice() && between(0, 1) == 0 ? random_motion(1, 3) : Motion::unused());
+    };
+    const MacroblockMotion usual[2] = {any_motion(), any_motion()};
+    std::vector<MacroblockMotion> truth(kCount);
+    for (auto& one : truth) one = usual[between(0, 3) / 3];
+    make_source(truth, 8);
+    for (int macroblock = 0; macroblock < kCount; ++macroblock) {
+      Proposal& proposal = proposals[macroblock] = {};
+      for (int option = 0; option < kMaxOptions; ++option) {
+        MacroblockMotion& motion = proposal.options[option] =
+            between(0, 3) == 0 ? truth[macroblock] : any_motion();
+        if (option == 1) motion.lists[0][2] = motion.lists[0][3] = random_motion(0, 3);
+        if (option == 2) motion.lists[0][between(0, 3)] = random_motion(0, 3);
+        proposal.costs[option] = option < 3 ? plain_residual(macroblock, motion).coded : kUnaffordable;
+      }
+      proposal.likely_option = between(0, 2);
+      proposal.intra_cost = between(0, 5) == 0 ? proposal.costs[0] : kUnaffordable;
+      proposal.intra_type = static_cast<int>(h264::MbType::Intra16x16);
+      provisional[macroblock] = proposal.options[proposal.likely_option];
+      still[macroblock] = static_cast<uint8_t>(between(0, 3) == 0 ? between(0, 15) : 0);
+    }
+  }
+
+  void check_picture(int tile_columns, int tile_rows) {
+    const CommitMotion kernel{.picture = picture,
+                              .references = references,
+                              .limits = kLimits,
+                              .refresh = {},
+                              .skip = {type, upload(still)},
+                              .residual = residual,
+                              .prices = prices,
+                              .neighbour_options = 2,
+                              .intra_budget = 0,
+                              .tile_columns = tile_columns,
+                              .tile_rows = tile_rows,
+                              .proposals = upload(proposals),
+                              .provisional = upload(provisional),
+                              .motion = zeros<MacroblockMotion>(kCount),
+                              .decisions = zeros<Decision>(kCount),
+                              .tickets = zeros<uint32_t>(1)};
+    launch(kernel, kernel.items());
+    const auto motion = fetch(kernel.motion, kCount);
+    const auto decisions = fetch(kernel.decisions, kCount);
+    for (int macroblock = 0; macroblock < kCount; ++macroblock) {
+      const Outcome expected = plain_commit(macroblock, border_of(kernel, macroblock, motion));
+      ASSERT_EQ(motion[macroblock], expected.motion) << "macroblock " << macroblock;
+      ASSERT_EQ(decisions[macroblock].skipped(), expected.kind == Kind::Skipped)
+          << "macroblock " << macroblock;
+      ++wins[expected.kind];
+    }
+  }
+
+  std::map<Kind, int> wins;
+
+ private:
+  [[nodiscard]] bool b_slice() const { return type == h264::SliceType::B; }
+
+  // Neighbours in the same tile have their final motion, and the others their provisional one.
+  [[nodiscard]] h264::Border border_of(const CommitMotion& kernel, int macroblock,
+                                       const std::vector<MacroblockMotion>& committed) const {
+    const auto tile_of = [&](int at) {
+      return std::pair(at % kAcross / kernel.tile_columns, at / kAcross / kernel.tile_rows);
+    };
+    h264::Border border{};
+    for (int cell = 0; cell < h264::kBorderCells; ++cell) {
+      const h264::BorderCell at = h264::border_cell(cell);
+      const int column = macroblock % kAcross + at.dx;
+      const int other = macroblock + at.dy * kAcross + at.dx;
+      if (column < 0 || column >= kAcross || other < 0) continue;
+      const MacroblockMotion& motion =
+          (tile_of(other) == tile_of(macroblock) ? committed : provisional)[other];
+      for (int list = 0; list < 2; ++list) border.lists[list][cell] = motion.lists[list][at.quadrant];
+    }
+    return border;
+  }
+
+  [[nodiscard]] int header_price(const MacroblockMotion& motion, const h264::Border& border,
+                                 const MacroblockMotion& inferred) const {
+    const int shape = h264::shape_of(motion);
+    int price = 0;
+    for (int quadrant = 0; quadrant < 4; ++quadrant) {
+      if (!h264::starts_partition(shape, quadrant)) continue;
+      price += quadrant == 0 ? prices.inter : prices.partition;
+      if (b_slice() && shape == h264::kShape8x8 && motion.same(quadrant, inferred)) continue;
+      const int partition = h264::partition_of(shape, quadrant);
+      for (int list = 0; list < 2; ++list) {
+        const Motion own = motion.lists[list][quadrant];
+        if (!own.used()) continue;
+        const Motion predicted = h264::predict_motion(
+            partition, own.ref(), h264::neighbours_of(partition, border.lists[list], motion.lists[list]));
+        price += prices.vector * (plain::reference_length(own.ref(), references.lengths[list]) +
+                                  plain::vector_length(own.x() - predicted.x(), own.y() - predicted.y()));
+      }
+    }
+    return price;
+  }
+
+  // The first two that are new, of the predictor for the likely references and the neighbours A, B and C.
+  static std::vector<MacroblockMotion> suggestions(const h264::Border& border, const MacroblockMotion& likely,
+                                                   const MacroblockMotion& inferred) {
+    std::vector<MacroblockMotion> fresh;
+    for (int which = 0; which < 4 && fresh.size() < 2; ++which) {
+      Motion lists[2];
+      for (int list = 0; list < 2; ++list) {
+        const h264::Neighbours near = h264::neighbours_of(0, border.lists[list], likely.lists[list]);
+        const Motion own = likely.lists[list][0];
+        lists[list] = std::array{own.used() ? h264::predict_motion(0, own.ref(), near) : own, near.a, near.b,
+                                 near.c}[which];
+      }
+      const MacroblockMotion motion = plain::uniform(lists[0], lists[1]);
+      if (!motion.intra() && motion != inferred && motion != likely && std::ranges::count(fresh, motion) == 0)
+        fresh.push_back(motion);
+    }
+    return fresh;
+  }
+
+  // Prices every choice in turn, and takes the first of the cheapest.
+  [[nodiscard]] Outcome plain_commit(int macroblock, const h264::Border& border) const {
+    const Proposal& proposal = proposals[macroblock];
+    MacroblockMotion inferred{};
+    for (int i = 0; i < 8; ++i)
+      inferred.lists[i / 4][i % 4] =
+          h264::infer_motion(type, i / 4, border, (still[macroblock] >> (i % 4) & 1) != 0);
+    const auto cost = [&](int price) { return plain::distortion_of_price(price, qps[macroblock]); };
+    const auto header = [&](const MacroblockMotion& motion) {
+      return cost(header_price(motion, border, inferred));
+    };
+
+    const plain::Residual as_inferred = plain_residual(macroblock, inferred);
+    std::vector<Outcome> outcomes{
+        {inferred, as_inferred.dropped + cost(prices.skip), Kind::Skipped},
+        {inferred, as_inferred.coded + (b_slice() ? cost(prices.direct) : header(inferred)), Kind::Inferred}};
+    for (int option = 0; option < kMaxOptions; ++option) {
+      outcomes.push_back({proposal.options[option], proposal.costs[option] + header(proposal.options[option]),
+                          Kind::Proposed});
+    }
+    outcomes.push_back({plain::uniform(Motion::unused()), proposal.intra_cost, Kind::Intra});
+    for (const MacroblockMotion& motion :
+         suggestions(border, proposal.options[proposal.likely_option], inferred)) {
+      outcomes.push_back(
+          {motion, plain_residual(macroblock, motion).coded + header(motion), Kind::Suggested});
+    }
+    return std::ranges::min(outcomes, {}, &Outcome::cost);
+  }
+
+  h264::SliceType type = h264::SliceType::P;
+  std::vector<Proposal> proposals{kCount};
+  std::vector<MacroblockMotion> provisional{kCount};
+  std::vector<uint8_t> still = std::vector<uint8_t>(kCount);
+};
+RUN_ON_EACH_BACKEND(Committing);
+
+TEST_P(Committing, TheWavefrontChoosesWhatAPlainPassInRasterOrderDoes) {
+  for (const h264::SliceType slice_type : {h264::SliceType::P, h264::SliceType::B}) {
+    for (const auto& [columns, rows] : {std::pair{kAcross, kDown}, {3, 2}, {4, 3}}) {
+      make_picture(slice_type);
+      ASSERT_NO_FATAL_FAILURE(check_picture(columns, rows)) << "tiles of " << columns << "x" << rows;
+    }
+  }
+  EXPECT_EQ(wins.size(), 5U) << "each kind of choice should win somewhere";
+}
+
+}  // namespace
+}  // namespace cudah264

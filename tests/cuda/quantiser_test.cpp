@@ -1,0 +1,69 @@
+#include "cuda/kernels/code/code.h"
+#include "tests/cuda/kernel_rig.h"
+
+namespace cudah264 {
+namespace {
+
+plain::SlotLevels unpack_levels(const h264::Macroblock& record, const std::vector<uint16_t>& payload) {
+  plain::SlotLevels levels{};
+  size_t at = record.payload_offset;
+  for (int slot = 0; slot < h264::kSlots; ++slot) {
+    const int mask = (record.coded_slots >> slot & 1) != 0 ? payload.at(at++) : 0;
+    for (int i = 0; i < 16; ++i)
+      levels[slot][i] = (mask >> i & 1) != 0 ? static_cast<int16_t>(payload.at(at++)) : 0;
+  }
+  return levels;
+}
+
+class InterQuantiser : public SceneRig {
+ protected:
+  // Codes a new source, and counts the macroblocks by what they should come to.
+  void check_picture(int noise) {
+    std::vector<h264::MacroblockMotion> motion(kCount);
+    for (auto& one : motion) one = plain::uniform(random_motion(0, 40));
+    make_source(motion, noise);
+    constexpr size_t kWords = size_t{kCount} * h264::kMaxPayloadWords;
+    const CodedOutput output{zeros<h264::Macroblock>(kCount),
+                             zeros<uint16_t>(kWords),
+                             zeros<uint8_t>(geometry.picture_bytes()),
+                             upload(motion),
+                             zeros<uint32_t>(kCount),
+                             zeros<uint32_t>(kDown),
+                             zeros<PictureTotals>(1)};
+    launch(
+        CodeInter{picture, references, residual, upload(std::vector(kCount, Decision::of(false, 0))), output},
+        kCount);
+
+    const auto records = fetch(output.records, kCount);
+    const auto payload = fetch(output.payload, kWords);
+    for (int macroblock = 0; macroblock < kCount; ++macroblock) {
+      const plain::Residual expected = plain_residual(macroblock, motion[macroblock]);
+      ASSERT_EQ(unpack_levels(records[macroblock], payload), expected.levels) << "macroblock " << macroblock;
+      const bool any = expected.levels != plain::SlotLevels{};
+      EXPECT_EQ(records[macroblock].transform_8x8, any && expected.transform_8x8);
+      ++(!any ? empty : expected.transform_8x8 ? with_8x8 : with_4x4);
+    }
+  }
+
+  int empty = 0;
+  int with_4x4 = 0;
+  int with_8x8 = 0;
+};
+RUN_ON_EACH_BACKEND(InterQuantiser);
+
+TEST_P(InterQuantiser, ChoosesTheLevelsAndTheTransformThatAPlainQuantiserDoes) {
+  make_references(1, 0);
+  for (const bool cabac : {false, true}) {
+    residual.prices = prices_for(cabac).residual;
+    for (const int noise : {4, 12, 40}) {
+      for (const bool transform_8x8 : {false, true}) {
+        residual.transform_8x8 = transform_8x8;
+        ASSERT_NO_FATAL_FAILURE(check_picture(noise));
+      }
+    }
+  }
+  EXPECT_GT(std::min({empty, with_4x4, with_8x8}), 20);
+}
+
+}  // namespace
+}  // namespace cudah264
