@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "common/control/settings/options.h"
+#include "common/control/settings/settings.h"
 #include "common/pipeline/backend.h"
 
 namespace cudah264 {
@@ -40,6 +40,7 @@ std::shared_ptr<DeviceContext> share_gpu(void* cu_context, std::shared_ptr<void>
 // With a seed other than 0, lanes, warps and blocks run in orders drawn from it, which shows races.
 std::shared_ptr<DeviceContext> use_cpu(uint32_t order_seed = 0);
 
-std::unique_ptr<Backend> make_backend(const std::shared_ptr<DeviceContext>& context, const Options& options);
+std::unique_ptr<Backend> make_backend(const std::shared_ptr<DeviceContext>& context,
+                                      const Settings& settings);
 
 }  // namespace cudah264

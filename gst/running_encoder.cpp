@@ -22,7 +22,7 @@ RunningEncoder::RunningEncoder(GstVideoEncoder* element, const Options& options,
                                const std::shared_ptr<DeviceContext>& context, Observer observer)
     : element_(element),
       observer_(std::move(observer)),
-      encoder_(options, make_backend(context, options)),
+      encoder_(resolve(options), make_backend(context, resolve(options))),
       output_([this] { run_output(); }) {}
 
 RunningEncoder::~RunningEncoder() {

@@ -191,11 +191,9 @@ Frame Stream::prepare(Format& format, GstVideoCodecFrame& frame, const Settings&
   statistics_.count_input(input.image.memory);
   input.image.regions = regions_from_metas(buffer, visible_part(buffer, format.input->info));
   input.sei = sei_from_metas(buffer, settings.captions);
-  if (GST_CLOCK_TIME_IS_VALID(frame.deadline)) input.timestamp_ns = static_cast<int64_t>(frame.deadline);
-  if (GST_CLOCK_TIME_IS_VALID(frame.duration)) {
-    input.duration_ns =
-        std::llround(static_cast<double>(frame.duration) / std::abs(element_->input_segment.rate));
-  }
+  StatedTime time;
+  if (GST_CLOCK_TIME_IS_VALID(frame.deadline)) time.pts_ns = static_cast<int64_t>(frame.deadline);
+  input.time = timeline_.place(time);
   return input;
 }
 
@@ -219,6 +217,7 @@ void Stream::begin_encoder(const Format& format) {
   options.keep_reconstruction = reconstruction_.has_value();
   if (reconstruction_) reconstruction_->restart();
   decode_times_.restart(format.agreement.stream.sequence.max_num_reorder_frames);
+  timeline_ = Timeline(format.agreement.stream.sequence);
   finished_ = false;
 
   const Place place = placement_.current();

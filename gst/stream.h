@@ -76,6 +76,7 @@ class Stream {
   std::unique_ptr<Format> format_;
   KeyRequests key_requests_;
   DecodeTimes decode_times_;
+  Timeline timeline_{h264::Sequence{}};
   Statistics statistics_;
   std::optional<ReconstructionFile> reconstruction_;
   std::set<std::string> warned_;

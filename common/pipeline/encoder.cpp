@@ -29,23 +29,25 @@ struct Job {
   std::optional<Packet> packet;
 };
 
-bool may_refuse(const RateTargets& targets) {
-  return targets.mode != RateMode::ConstantQp &&
-         (targets.mode != RateMode::ConstantQuality || peak_bitrate_kbps(targets) > 0);
+template <class Condition>
+bool wait(std::condition_variable& signal, std::unique_lock<std::mutex>& lock, Deadline deadline,
+          Condition condition) {
+  if (deadline) return signal.wait_until(lock, *deadline, condition);
+  signal.wait(lock, condition);
+  return true;
 }
 
 }  // namespace
 
 class Encoder::Pipeline {
  public:
-  Pipeline(const Options& options, std::unique_ptr<Backend> backend)
-      : settings_(resolve(options)),
+  Pipeline(Settings settings, std::unique_ptr<Backend> backend, const RateMemory& rate)
+      : settings_(std::move(settings)),
         backend_(std::move(backend)),
         writer_(settings_),
-        sources_(settings_.options.format),
         planner_(settings_, *backend_),
-        rate_(options.format),
-        workers_(options.threads) {
+        rate_(settings_.stream.sequence, settings_.ceiling, rate),
+        workers_(settings_.options.threads) {
     try {
       control_ = std::thread([this] { guarded([this] { control(); }); });
       collector_ = std::thread([this] { guarded([this] { collect(); }); });
@@ -58,20 +60,22 @@ class Encoder::Pipeline {
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
 
+  bool wait_for_room(Deadline deadline) {
+    std::unique_lock lock(mutex_);
+    return wait(room_, lock, deadline, [&] { return has_room(); });
+  }
+
   bool submit(Frame&& frame) {
     if (intake_failure_) std::rethrow_exception(intake_failure_);
     std::unique_lock lock(mutex_);
-    room_.wait(lock, [&] {
-      return stopped() || (submitted_ - received_ < settings_.stream.max_frames_in_flight &&
-                           submitted_ - collected_ < settings_.uncoded_pictures);
-    });
+    room_.wait(lock, [&] { return has_room(); });
     if (cancelled_) return false;
     if (failure_) std::rethrow_exception(failure_);
     const int64_t index = submitted_;
     lock.unlock();
 
     try {
-      std::shared_ptr<SourceFrame> source = sources_.describe(frame);
+      std::shared_ptr<SourceFrame> source = describe_source(frame, settings_.options.format);
       source->picture = backend_->prepare(frame.image, frame.filters, index);
       lock.lock();
       inbox_.push_back(std::move(source));
@@ -93,25 +97,38 @@ class Encoder::Pipeline {
     work_.notify_one();
   }
 
-  std::optional<Packet> receive() {
+  void finish() {
+    release_held_frames();
+    const std::lock_guard lock(mutex_);
+    finished_ = true;
+    output_.notify_one();
+  }
+
+  std::optional<Packet> receive(Deadline deadline) {
     std::unique_lock lock(mutex_);
-    while (!stopped() && packets_.empty()) {
-      if (receiver_ == Receiver::Collecting) {
+    while (!has_output()) {
+      if (deadline && std::chrono::steady_clock::now() >= *deadline) return std::nullopt;
+      receiver_ = Receiver::Waiting;
+      wait(output_, lock, deadline, [&] { return has_output() || receiver_ == Receiver::Collecting; });
+      if (receiver_ == Receiver::Collecting && !stopped()) {
         guarded([&] { collect_oldest(std::move(lock)); });
         lock = Lock(mutex_);
-      } else {
-        receiver_ = Receiver::Waiting;
-        output_.wait(lock);
-        if (receiver_ == Receiver::Waiting) receiver_ = Receiver::Away;
       }
+      receiver_ = Receiver::Away;
     }
     if (cancelled_) return std::nullopt;
-    if (packets_.empty()) std::rethrow_exception(failure_);
+    if (packets_.empty() && failure_) std::rethrow_exception(failure_);
+    if (packets_.empty()) return std::nullopt;
     Packet packet = std::move(packets_.front());
     packets_.pop_front();
     ++received_;
     room_.notify_one();
     return packet;
+  }
+
+  [[nodiscard]] RateMemory rate_memory() const {
+    const std::lock_guard lock(mutex_);
+    return rate_.memory();
   }
 
   void cancel() {
@@ -136,6 +153,13 @@ class Encoder::Pipeline {
   enum class Receiver { Away, Waiting, Collecting };  // The last: the oldest job on the device is left to it.
 
   [[nodiscard]] bool stopped() const { return cancelled_ || failure_; }
+  [[nodiscard]] bool has_room() const {
+    return stopped() || (submitted_ - received_ < settings_.stream.max_frames_in_flight &&
+                         submitted_ - collected_ < settings_.uncoded_pictures);
+  }
+  [[nodiscard]] bool has_output() const {
+    return stopped() || !packets_.empty() || (finished_ && received_ == submitted_);
+  }
   [[nodiscard]] bool holds_one_frame() const { return submitted_ - received_ == 1; }
 
   void wake_all() {
@@ -205,8 +229,8 @@ class Encoder::Pipeline {
     waiting_.pop_front();
     PlannedPicture& planned = job->planned;
     job->may_repeat =
-        may_refuse(planned.rate().targets) || std::ranges::any_of(running_, [](const auto& other) {
-          return may_refuse(other->planned.rate().targets);
+        rate_.may_refuse(planned.rate()) || std::ranges::any_of(running_, [&](const auto& other) {
+          return rate_.may_refuse(other->planned.rate());
         });
     planned.plan.qp = rate_.plan(planned.rate(), planned.upcoming());
     job->coding = backend_->code(planned.plan);
@@ -288,7 +312,6 @@ class Encoder::Pipeline {
   const PacketWriter writer_;
 
   // The submitting thread's.
-  SourceFrames sources_;
   std::exception_ptr intake_failure_;  // A frame is half taken in, so none may follow it.
 
   // The control thread's, or while that is asleep, whichever holds the mutex's.
@@ -313,6 +336,7 @@ class Encoder::Pipeline {
   bool control_asleep_ = false;
   Receiver receiver_ = Receiver::Away;
   bool refused_ = false;  // Rate control has refused the oldest running job.
+  bool finished_ = false;
   bool cancelled_ = false;
   std::exception_ptr failure_;
 
@@ -321,13 +345,16 @@ class Encoder::Pipeline {
   std::thread collector_;
 };
 
-Encoder::Encoder(const Options& options, std::unique_ptr<Backend> backend)
-    : pipeline_(std::make_unique<Pipeline>(options, std::move(backend))) {}
+Encoder::Encoder(const Settings& settings, std::unique_ptr<Backend> backend, const RateMemory& rate)
+    : pipeline_(std::make_unique<Pipeline>(settings, std::move(backend), rate)) {}
 Encoder::~Encoder() = default;
 
 bool Encoder::submit(Frame frame) { return pipeline_->submit(std::move(frame)); }
 void Encoder::release_held_frames() { pipeline_->release_held_frames(); }
-std::optional<Packet> Encoder::receive() { return pipeline_->receive(); }
+bool Encoder::wait_for_room(Deadline deadline) { return pipeline_->wait_for_room(deadline); }
+void Encoder::finish() { pipeline_->finish(); }
+std::optional<Packet> Encoder::receive(Deadline deadline) { return pipeline_->receive(deadline); }
+RateMemory Encoder::rate_memory() const { return pipeline_->rate_memory(); }
 void Encoder::cancel() { pipeline_->cancel(); }
 std::vector<StageTime> Encoder::stage_times() const { return pipeline_->stage_times(); }
 

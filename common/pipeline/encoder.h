@@ -2,13 +2,16 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "common/control/settings/options.h"
+#include "common/control/rate/rate_control.h"
+#include "common/control/settings/settings.h"
+#include "common/control/time/timeline.h"
 #include "common/h264/headers/syntax.h"
 #include "common/pipeline/image.h"
 
@@ -18,10 +21,10 @@ class Backend;
 
 struct Frame {
   Image image;
-  uint64_t id = 0;                      // The caller's; comes back in the packet.
-  std::optional<int64_t> timestamp_ns;  // Rate control follows these.
-  std::optional<int64_t> duration_ns;
+  uint64_t id = 0;  // The caller's; comes back in the packet.
+  FrameTime time;   // From the stream's Timeline.
   bool force_idr = false;
+  std::optional<int64_t> key_wanted_ns;  // Makes it an IDR, unless there has been one at this time or later.
   RateTargets rate;
   Filters filters;
   h264::Sei sei;
@@ -30,6 +33,9 @@ struct Frame {
 struct Packet {
   uint64_t id = 0;
   int64_t display_index = 0;  // Counts submitted frames from 0.
+  int64_t pts_ns = 0;
+  int64_t dts_ns = 0;
+  int64_t duration_ns = 0;
   std::vector<uint8_t> data;  // One access unit.
   h264::SliceType type = h264::SliceType::I;
   bool idr = false;
@@ -41,38 +47,41 @@ struct Packet {
   std::vector<uint8_t> reconstruction;  // Cropped I420, with Options::keep_reconstruction.
 };
 
-// What follows from a set of options, known before anything is allocated.
-struct StreamInfo {
-  h264::Sequence sequence;             // With the least profile that holds the tools in use.
-  int held_frames = 0;                 // How many later frames must come in before a frame can come out.
-  int max_frames_in_flight = 0;        // submit() blocks beyond this.
-  std::vector<std::string> overruled;  // A sentence for each option that could not be followed.
-};
-
-// Throws an Error where the options cannot be coded.
-StreamInfo describe_stream(const Options& options);
-
 struct StageTime {
   std::string name;
   double microseconds_per_frame = 0;
 };
+
+// When to give up waiting. Empty is never.
+using Deadline = std::optional<std::chrono::steady_clock::time_point>;
 
 // One thread submits and another receives; or one thread does both, and keeps no more than
 // max_frames_in_flight inside. After a failure, receive() delivers the packets that are whole and then throws
 // the Error, as submit() does. The destructor drops what is in flight.
 class Encoder {
  public:
-  Encoder(const Options& options, std::unique_ptr<Backend> backend);
+  // `rate` is what an earlier encoder of the same stream has left.
+  Encoder(const Settings& settings, std::unique_ptr<Backend> backend, const RateMemory& rate = {});
   ~Encoder();
   Encoder(const Encoder&) = delete;
   Encoder& operator=(const Encoder&) = delete;
+
+  // Blocks until submit() would not. False where the deadline comes first.
+  bool wait_for_room(Deadline deadline);
 
   // Blocks while the encoder is full. False after cancel().
   bool submit(Frame frame);
   // Codes every frame submitted so far without waiting for later ones. Does not block; more may follow.
   void release_held_frames();
-  // Blocks for the next packet in decoding order. Empty after cancel().
-  std::optional<Packet> receive();
+  // The same, and no frame follows.
+  void finish();
+
+  // Blocks for the next packet in decoding order. Empty after cancel(), after the last packet of a finished
+  // stream, and where the deadline comes first.
+  std::optional<Packet> receive(Deadline deadline = {});
+
+  // For the stream's next encoder, once every packet has been received.
+  [[nodiscard]] RateMemory rate_memory() const;
   // Wakes submit() and receive() for good. From any thread. A receive() that is waiting for
   // the device returns once that picture is finished.
   void cancel();

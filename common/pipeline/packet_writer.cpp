@@ -55,6 +55,9 @@ Packet PacketWriter::write(const PlannedPicture& planned, const CodedPicture& co
   packet.id = planned.id;
   packet.display_index = planned.display_index;
   packet.extremes = planned.extremes;
+  packet.pts_ns = planned.pts_ns;
+  packet.dts_ns = planned.dts_ns;
+  packet.duration_ns = planned.duration_ns;
   packet.data = write_unit(unit, coded.macroblocks, workers);
   packet.type = unit.header.type;
   packet.idr = unit.header.idr;

@@ -78,10 +78,10 @@ class DeviceCoding final : public Coding {
 
 class KernelBackend final : public Backend {
  public:
-  KernelBackend(std::shared_ptr<DeviceContext> context, const Options& options)
-      : settings_(resolve(options)),
+  KernelBackend(std::shared_ptr<DeviceContext> context, Settings settings)
+      : settings_(std::move(settings)),
         context_(std::move(context)),
-        device_(context_->open(options.threads)),
+        device_(context_->open(settings_.options.threads)),
         geometry_(geometry_of(settings_)),
         intra_order_(upload_intra_order(geometry_, *device_)),
         analysis_(settings_, *device_) {
@@ -176,8 +176,9 @@ class KernelBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(const std::shared_ptr<DeviceContext>& context, const Options& options) {
-  return std::make_unique<KernelBackend>(context, options);
+std::unique_ptr<Backend> make_backend(const std::shared_ptr<DeviceContext>& context,
+                                      const Settings& settings) {
+  return std::make_unique<KernelBackend>(context, settings);
 }
 
 }  // namespace cudah264

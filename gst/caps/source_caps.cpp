@@ -79,7 +79,7 @@ Agreement offer(const OutputPicture& picture, const Settings& settings, const Gs
   agreement.options.format = picture.format;
   agreement.options.profile = asked.tools;
   agreement.options.nal_format = byte_stream ? h264::NalFormat::ByteStream : h264::NalFormat::Avc;
-  agreement.stream = describe_stream(agreement.options);
+  agreement.stream = resolve(agreement.options).stream;
 
   // The record's bytes 1 to 3 are the SPS's profile, constraints and level.
   const std::vector<uint8_t> record = h264::avc_configuration(agreement.stream.sequence);

@@ -230,8 +230,8 @@ TEST(Levels, TheLowestThatHoldsEveryLimitIsChosen) {
   EXPECT_EQ(level(hd, 25000), 40);
   hd.max_num_ref_frames = 5;
   EXPECT_EQ(level(hd), 50);
-  EXPECT_EQ(most_reference_frames(hd.format), 16);
-  EXPECT_EQ(most_reference_frames(sequence_of(8192, 4320).format), 5);
+  EXPECT_EQ(most_reference_frames(level_of(62), hd.format), 16);
+  EXPECT_EQ(most_reference_frames(level_of(62), sequence_of(8192, 4320).format), 5);
 }
 
 TEST(Levels, APictureThatNoneHoldsIsRefusedByName) {

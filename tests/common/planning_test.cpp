@@ -48,20 +48,20 @@ TEST(Settings, ZeroLatencyHoldsNoFrameAndHasAKeyFrameEveryTwoSeconds) {
   const Settings settings = resolve(live_options(1280, 720, 50));
   EXPECT_EQ(settings.stream.held_frames, 0);
   EXPECT_EQ(settings.stream.sequence.max_num_reorder_frames, 0);
-  EXPECT_EQ(settings.key_interval, 100);
+  EXPECT_EQ(settings.key_interval_ns, 2 * kSecondNs);
 }
 
 TEST(Settings, AWishThatTheProfileForbidsIsReportedAndAPresetsIsNot) {
   Options options = file_options();
   options.profile = Profile::ConstrainedBaseline;
-  const StreamInfo stream = describe_stream(options);
+  const StreamInfo stream = resolve(options).stream;
   EXPECT_EQ(stream.overruled, std::vector<std::string>{"bframes is 0, not 3: the profile has no B-frames"});
   EXPECT_FALSE(stream.sequence.cabac || stream.sequence.transform_8x8 || stream.sequence.weighted_pred);
 }
 
 TEST(Settings, TheProfileIsTheLeastThatHoldsTheTools) {
   Options options = live_options();
-  const auto profile = [&] { return describe_stream(options).sequence.profile; };
+  const auto profile = [&] { return resolve(options).stream.sequence.profile; };
   EXPECT_EQ(profile(), Profile::High);
   options.transform_8x8 = false;
   EXPECT_EQ(profile(), Profile::Main);
@@ -72,12 +72,38 @@ TEST(Settings, TheProfileIsTheLeastThatHoldsTheTools) {
 }
 
 TEST(Settings, TheLevelHoldsTheStreamAndItsVectors) {
-  const auto level = [](const Options& options) { return describe_stream(options).sequence.level_idc; };
+  const auto level = [](const Options& options) { return resolve(options).stream.sequence.level_idc; };
   EXPECT_EQ(level(live_options()), 40);
   EXPECT_EQ(level(live_options(1920, 1080, 60)), 42);
   EXPECT_EQ(level(live_options(7680, 4320)), 60);
   EXPECT_EQ(level(file_options(15)), 50);  // For its five references.
   EXPECT_EQ(resolve(live_options(352, 288)).max_vertical_vector, 127);
+}
+
+TEST(Settings, ANamedLevelLimitsReferencesRateAndVectors) {
+  Options options = live_options(352, 288, 7);
+  options.zero_latency = false;
+  options.preset = Preset::Veryslow;
+  options.levels = {11};
+  const Settings settings = resolve(options);
+  EXPECT_EQ(settings.stream.sequence.level_idc, 11);
+  EXPECT_EQ(settings.stream.sequence.max_num_ref_frames, 2);  // 900 macroblocks of 396.
+  EXPECT_EQ(settings.bframes, 1);
+  EXPECT_EQ(settings.ceiling.kbps, 240);
+  EXPECT_EQ(settings.ceiling.buffer_kbit, 625);
+  EXPECT_EQ(settings.max_vertical_vector, 127);
+  EXPECT_FALSE(settings.stream.exceeds_level);
+}
+
+TEST(Settings, OfSeveralLevelsTheLowestThatIsSureToHoldTheStreamIsStated) {
+  Options options = live_options(1280, 720);
+  options.levels = {30, 31, 40, 51};
+  EXPECT_EQ(resolve(options).stream.sequence.level_idc, 51);
+  options.rate = {.mode = RateMode::ConstantBitrate, .bitrate_kbps = 3000};
+  EXPECT_EQ(resolve(options).stream.sequence.level_idc, 31);
+  options.levels = {30};
+  EXPECT_EQ(resolve(options).stream.sequence.level_idc, 31);
+  EXPECT_TRUE(resolve(options).stream.exceeds_level);
 }
 
 TEST(Settings, ASizeThatCannotBeCodedIsRefused) {
@@ -117,6 +143,8 @@ class ScriptedBackend final : public Backend {
   std::vector<int64_t> cuts;
   std::vector<int64_t> forced;
   std::vector<int64_t> hurried;
+  std::map<int64_t, int64_t> key_wishes;  // By frame, the time that was asked for.
+  int64_t interval_ns = 20 * kMillisecondNs;
   bool fading = false;
   RateTargets rate;
   int64_t most_held = 0;
@@ -125,6 +153,7 @@ class ScriptedBackend final : public Backend {
   std::vector<PlannedPicture> plan(const Options& options, int frames) {
     const Settings settings = resolve(options);
     Planner planner(settings, *this);
+    timeline_ = Timeline(settings.stream.sequence);
     std::vector<PlannedPicture> all;
     for (int index = 0; index < frames; ++index) {
       std::ranges::move(planner.push(frame(index)), std::back_inserter(all));
@@ -146,7 +175,9 @@ class ScriptedBackend final : public Backend {
   std::shared_ptr<SourceFrame> frame(int64_t index) {
     auto source = std::make_shared<SourceFrame>();
     source->picture = prepare({}, {}, index);
-    source->interval_ns = 20'000'000;
+    source->time = timeline_.place({index * interval_ns});
+    if (const auto wish = key_wishes.find(index); wish != key_wishes.end())
+      source->key_wanted_ns = wish->second;
     source->rate = rate;
     source->force_idr = std::ranges::count(forced, index) > 0;
     return source;
@@ -179,6 +210,9 @@ class ScriptedBackend final : public Backend {
   }
   std::unique_ptr<Coding> code(const PicturePlan&) override { return nullptr; }
   [[nodiscard]] std::vector<StageTime> stage_times(int64_t) const override { return {}; }
+
+ private:
+  Timeline timeline_{h264::Sequence{}};
 };
 
 TEST(PictureTypes, BFramesGoWhereTheyAreCheaper) {
@@ -231,7 +265,7 @@ TEST(Planner, HoldsNoMoreFramesThanItAnnounces) {
       script.cuts = {21, 50};
       const Options options = file_options(bframes, lookahead);
       EXPECT_EQ(script.plan(options, 90).size(), 90U);
-      EXPECT_LE(script.most_held, describe_stream(options).held_frames) << bframes << ", " << lookahead;
+      EXPECT_LE(script.most_held, resolve(options).stream.held_frames) << bframes << ", " << lookahead;
     }
   }
 }
@@ -281,17 +315,37 @@ TEST(Planner, ARefreshCoversEveryRowWithinOneTurnOfFrameNum) {  // D.2.8
   EXPECT_EQ(row, 270);
 }
 
-TEST(Planner, OnlyAByteStreamRepeatsItsParameterSets) {
+TEST(Planner, EveryKeyFrameAndRecoveryPointCarriesTheParameterSets) {
   for (const h264::NalFormat format : {h264::NalFormat::ByteStream, h264::NalFormat::Avc}) {
     Options options = live_options();
     options.nal_format = format;
     options.intra_refresh = true;
     options.key_interval = 4;
-    for (const PlannedPicture& planned : ScriptedBackend().plan(options, 9)) {
-      EXPECT_EQ(planned.unit.parameter_sets,
-                format == h264::NalFormat::ByteStream && planned.display_index % 4 == 0);
+    for (const PlannedPicture& planned : ScriptedBackend().plan(options, 9))
+      EXPECT_EQ(planned.unit.parameter_sets, planned.display_index % 4 == 0);
+  }
+}
+
+TEST(Planner, TheLiveKeyIntervalIsTwoSecondsByTheTimestamps) {
+  for (const bool refresh : {false, true}) {
+    for (const auto& [interval_ns, frames] :
+         {std::pair{500'000'000, 4}, {33'333'333, 60}, {33'366'667, 60}, {41'708'333, 48}}) {
+      ScriptedBackend script;
+      script.interval_ns = interval_ns;
+      Options options = live_options();
+      options.intra_refresh = refresh;
+      for (const PlannedPicture& planned : script.plan(options, 130))
+        ASSERT_EQ(planned.unit.parameter_sets, planned.display_index % frames == 0) << interval_ns;
     }
   }
+}
+
+TEST(PictureTypes, AWishForATimeUpToTheLastKeyFrameIsServedAlready) {
+  ScriptedBackend script;
+  script.key_wishes = {{5, 4 * script.interval_ns + 100}, {6, 0}, {10, 9 * script.interval_ns}};
+  Options options = live_options();
+  options.key_interval = 4;
+  EXPECT_EQ(script.types(options, 12), "IPPPIPPPIPIP");
 }
 
 // A decoder that knows only the headers, and has no more frame buffers than they ask for.
@@ -399,7 +453,7 @@ TEST(References, AStrictDecoderFindsEveryReferenceAndShowsEveryPictureInOrder) {
       script.b_cost = [&](int64_t) { return random() % 12 == 0 ? 900 : 50; };
       script.cuts = {11, 13};
       script.hurried = {30, 75};
-      StrictDecoder decoder(describe_stream(options).sequence);
+      StrictDecoder decoder(resolve(options).stream.sequence);
       for (const PlannedPicture& planned : script.plan(options, kFrames))
         ASSERT_NO_FATAL_FAILURE(decoder.decode(planned)) << planned.display_index;
       decoder.flush();
@@ -415,7 +469,7 @@ TEST(References, ADecoderThatShowsPicturesAtAnEvenPaceNeedsOnlyTwoSpareFrames) {
   for (const int bframes : {2, 3, 4, 7, 11, 15}) {
     Options options = file_options(bframes);
     options.key_interval = -1;
-    const h264::Sequence sequence = describe_stream(options).sequence;
+    const h264::Sequence sequence = resolve(options).stream.sequence;
     ScriptedBackend script;
     script.b_cost = [&](int64_t) { return random() % 30 == 0 ? 900 : 50; };
     std::map<int64_t, int64_t> marked;  // Display indices, by frame_num.

@@ -17,7 +17,7 @@ using h264::SliceType;
 constexpr int64_t kIntervalNs = 40'000'000;
 constexpr int kPerSecond = 25;
 constexpr int kKbps = 3000;
-const h264::VideoFormat kFormat{.width = 1280, .height = 720};
+const h264::Sequence kSequence{.format = {.width = 1280, .height = 720}, .level_idc = 62};
 constexpr RateTargets kCbr{.mode = RateMode::ConstantBitrate, .bitrate_kbps = kKbps};
 constexpr RateTargets kVbr{
     .mode = RateMode::VariableBitrate, .bitrate_kbps = kKbps, .max_bitrate_kbps = 2 * kKbps};
@@ -25,6 +25,7 @@ constexpr RateTargets kVbr{
 struct Picture {
   RatePicture rate;
   double bits_per_cost;
+  int64_t interval_ns = kIntervalNs;  // The first picture's is what the frame rate claims.
 };
 using Script = std::vector<Picture>;
 
@@ -45,8 +46,7 @@ Script make_script(const RateTargets& targets, int seconds, uint32_t seed = 1, b
       inter_share = around(0.25, 2);
       bits_per_cost = around(0.12, 1.5);
     }
-    RatePicture rate{
-        .cut = cut, .intra_cost = std::llround(intra_cost), .interval_ns = kIntervalNs, .targets = targets};
+    RatePicture rate{.cut = cut, .intra_cost = std::llround(intra_cost), .targets = targets};
     const bool intra = cut || i % (2 * kPerSecond) == 0;
     rate.layer = b_frames && !intra ? std::min(i % 4, 2) : 0;
     rate.type = intra ? SliceType::I : rate.layer > 0 ? SliceType::B : SliceType::P;
@@ -84,9 +84,12 @@ struct Timing {
 
 Result simulate(const Script& script, Timing timing = {}) {
   std::vector<RatePicture> rates;
-  for (const Picture& picture : script) rates.push_back(picture.rate);
+  PaceMeter meter;
+  meter.claim(script[0].interval_ns);
+  for (const Picture& picture : script)
+    rates.emplace_back(picture.rate).pace = meter.tick(picture.interval_ns);
   std::mt19937 random(timing.seed);
-  RateControl control(kFormat);
+  RateControl control(kSequence, {}, {});
   Result result;
   std::deque<int> running;
   int64_t time_ns = 0;
@@ -105,7 +108,7 @@ Result simulate(const Script& script, Timing timing = {}) {
     const int64_t bits = size_of(script[result.packets.size()], qp, reference_qp);
     running.pop_front();
     if (control.settle(bits)) {
-      result.packets.push_back({time_ns += rate.interval_ns, bits});
+      result.packets.push_back({time_ns += script[result.packets.size()].interval_ns, bits});
       result.qps.push_back(qp);
       if (rate.type != SliceType::B) reference_qp = qp;
     } else {
@@ -239,7 +242,7 @@ TEST(RateControl, ACapOnQualityActsOnlyWhereTheRateWouldExceedIt) {
 TEST(RateControl, AGapEarnsNoBurst) {
   for (const RateTargets& targets : {kCbr, kVbr}) {
     Script script = make_script(targets, 6);
-    script[80].rate.interval_ns = 3000 * kIntervalNs;
+    script[80].interval_ns = 3000 * kIntervalNs;
     const Result result = simulate(script);
     EXPECT_LT(percent_of_rate(std::span(result.packets).subspan(80, 2 * kPerSecond), kKbps), 115);
   }
@@ -248,8 +251,8 @@ TEST(RateControl, AGapEarnsNoBurst) {
 TEST(RateControl, FollowsTimestampsThatAreUnevenOrUnlikeTheFirst) {
   Script script = make_script(kCbr, 40);
   std::mt19937 random(1);
-  for (Picture& picture : script) picture.rate.interval_ns = 5'000'000 + random() % 30'000'000;
-  script[0].rate.interval_ns = 100'000'000;
+  for (Picture& picture : script) picture.interval_ns = 5'000'000 + random() % 30'000'000;
+  script[0].interval_ns = 100'000'000;
   const Result result = simulate(script);
   EXPECT_NEAR(percent_of_rate(result.packets, kKbps), 100, 3);
   EXPECT_EQ(count_underflows(result.packets, kKbps, 600), 0);
@@ -279,7 +282,7 @@ TEST(RateControl, ExtremeTargetsAndTimesGiveQpsInRange) {
       for (const int64_t interval_ns : {int64_t{1}, kIntervalNs, INT64_MAX / 100}) {
         Script script =
             make_script({.mode = RateMode::ConstantBitrate, .bitrate_kbps = kbps, .buffer_ms = buffer_ms}, 1);
-        for (Picture& picture : script) picture.rate.interval_ns = interval_ns;
+        for (Picture& picture : script) picture.interval_ns = interval_ns;
         const Result result = simulate(script, {.lookahead = 3});
         EXPECT_GE(std::ranges::min(result.qps), 0);
         EXPECT_LE(std::ranges::max(result.qps), kDropEverythingQp);

@@ -10,10 +10,9 @@
 namespace cudah264::conformance {
 namespace {
 
-constexpr int64_t kSecondNs = 1'000'000'000;
 constexpr int kFramesPerSecond = 30;
 
-Frame frame_of(const Case& test, int index) {
+Frame frame_of(const Case& test, int index, Timeline& timeline) {
   const int width = test.options.format.width;
   const int height = test.options.format.height;
   const uint8_t* luma = test.clip[index].data();
@@ -23,7 +22,7 @@ Frame frame_of(const Case& test, int index) {
                  .planes = {luma, luma + width * height, luma + width * height * 5 / 4},
                  .strides = {width, width / 2, width / 2}};
   frame.id = index;
-  frame.timestamp_ns = kSecondNs * index / kFramesPerSecond;
+  frame.time = timeline.place({kSecondNs * index / kFramesPerSecond});
   frame.rate = test.options.rate;
   test.edit(frame);
   return frame;
@@ -110,8 +109,10 @@ int64_t Encoded::bytes() const {
 Encoded encode(const Case& test, const std::shared_ptr<DeviceContext>& context, Pace pace) {
   Options options = test.options;
   options.keep_reconstruction = true;
-  const StreamInfo info = describe_stream(options);
-  Encoder encoder(options, make_backend(context, options));
+  const StreamInfo info = resolve(options).stream;
+  const Settings settings = resolve(options);
+  Encoder encoder(settings, make_backend(context, settings));
+  Timeline timeline(settings.stream.sequence);
   Encoded encoded{.stream = {options.format, {}}, .reconstruction = Pictures(test.clip.size())};
   const auto receive_up_to = [&](int count) {
     while (std::ssize(encoded.packets) < count) {
@@ -124,7 +125,7 @@ Encoded encode(const Case& test, const std::shared_ptr<DeviceContext>& context, 
   const int inside = pace == Pace::InStep ? info.held_frames : info.max_frames_in_flight - 1;
   for (int index = 0; index < std::ssize(test.clip); ++index) {
     receive_up_to(index - inside);
-    encoder.submit(frame_of(test, index));
+    encoder.submit(frame_of(test, index, timeline));
   }
   encoder.release_held_frames();
   receive_up_to(std::ssize(test.clip));
@@ -145,7 +146,7 @@ std::vector<Encoded> expect_conformance(const std::vector<Case>& cases) {
     const Encoded& encoded = results[i];
     const h264::VideoFormat& format = encoded.stream.format;
     EXPECT_TRUE(same_pictures(format, encoded.reconstruction, decoded[i])) << "in FFmpeg";
-    if (describe_stream(cases[i].options).sequence.max_num_reorder_frames == 0) {
+    if (resolve(cases[i].options).stream.sequence.max_num_reorder_frames == 0) {
       EXPECT_TRUE(same_pictures(format, encoded.reconstruction, decode_with_openh264(encoded.stream)))
           << "in OpenH264";
     }

@@ -222,7 +222,9 @@ TEST_P(TensorTest, EachPacketHasTheExtremesOfItsOwnFrame) {
   Options options;
   options.format = {.width = 32, .height = 32};
   options.zero_latency = false;
-  Encoder encoder(options, make_backend(context(), options));
+  const Settings settings = resolve(options);
+  Encoder encoder(settings, make_backend(context(), settings));
+  Timeline timeline(settings.stream.sequence);
   for (int id = 0; id < kFrames; ++id) {
     std::vector<float> samples(32 * 32, 0.5F);
     samples[id] = static_cast<float>(-id);

@@ -61,7 +61,9 @@ Outcome run_encoder(const std::shared_ptr<DeviceContext>& context, Work work, Fa
 
   const FailingAllocations failing(fault);
   attempt([&] {
-    Encoder encoder(options, make_backend(context, options));
+    const Settings settings = resolve(options);
+    Encoder encoder(settings, make_backend(context, settings));
+    Timeline timeline(settings.stream.sequence);
     size_t submitted = 0;
     const auto receive_all = [&] {
       while (outcome.delivered.size() < submitted)
@@ -72,6 +74,7 @@ Outcome run_encoder(const std::shared_ptr<DeviceContext>& context, Work work, Fa
         encoder.submit(
             {.image =
                  {PixelFormat::I420, 32, height, {&picture[0], &picture[1024], &picture[1280]}, {32, 16, 16}},
+             .time = timeline.place({}),
              .rate = options.rate,
              .filters = {.denoise = work == Work::File ? 20 : 0}});
         ++submitted;

@@ -18,10 +18,19 @@ constexpr int kFadeGainPercent = 2;
 
 }  // namespace
 
+bool KeyPlace::is_an_interval_before(const SourceFrame& frame, const Settings& settings) const {
+  if (settings.key_interval > 0) return frame.display_index() - display_index >= settings.key_interval;
+  // The frame that is nearest to the time.
+  return settings.key_interval_ns > 0 &&
+         frame.time.pts_ns - pts_ns >= settings.key_interval_ns - frame.time.pace.usual_ns / 2;
+}
+
 bool PictureTypes::key_is_due(int place) const {
-  const bool periodic = settings_.key_interval > 0 && !settings_.options.intra_refresh;
-  const int interval = periodic ? std::min(settings_.key_interval, kLongestKeyInterval) : kLongestKeyInterval;
-  return at(place)->force_idr || at(place)->display_index() - last_key_index_ >= interval;
+  const SourceFrame& frame = *at(place);
+  const bool wanted = frame.key_wanted_ns && *frame.key_wanted_ns > last_key_.pts_ns + kSameTimeNs;
+  const bool periodic = !settings_.options.intra_refresh && last_key_.is_an_interval_before(frame, settings_);
+  return frame.force_idr || wanted || periodic ||
+         frame.display_index() - last_key_.display_index >= kLongestKeyInterval;
 }
 
 PictureTypes::Key PictureTypes::key_of(int place, int past, int future) const {
@@ -143,7 +152,7 @@ Window PictureTypes::close(Window window) {
   const auto length = static_cast<int>(window.size());
   anchor_novelty_ = anchor_ ? novelty(length) : 0;
   anchor_ = at(length);
-  if (!window[0].past) last_key_index_ = anchor_->display_index();
+  if (!window[0].past) last_key_ = KeyPlace(*anchor_);
   pending_.erase(pending_.begin(), pending_.begin() + length);
   prices_.erase(prices_.begin(), prices_.lower_bound({anchor_->display_index() + 1, kNone, kNone}));
   return window;
@@ -168,7 +177,7 @@ Window PictureTypes::next(bool hurry) {
   if (length == available && length <= settings_.bframes && !hurry) return {};
   price(length);
   if (is_cut(1)) {
-    if (settings_.scenecut && at(1)->display_index() - last_key_index_ >= kLeastSceneLength)
+    if (settings_.scenecut && at(1)->display_index() - last_key_.display_index >= kLeastSceneLength)
       return key_frame(true);
     TypedPicture picture = typed(1, 0, kNone);
     picture.cut = true;

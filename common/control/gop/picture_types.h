@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <optional>
 #include <tuple>
 #include <vector>
 
@@ -17,8 +18,9 @@ struct SourceFrame {
   PictureRef picture;
   SourceStatistics statistics;
   uint64_t id = 0;
-  int64_t interval_ns = 0;  // Since the frame before it.
+  FrameTime time;
   bool force_idr = false;
+  std::optional<int64_t> key_wanted_ns;  // Makes it an IDR, unless there has been one at this time or later.
   RateTargets rate;
   h264::Sei sei;
   std::vector<Region> regions;
@@ -26,6 +28,19 @@ struct SourceFrame {
   [[nodiscard]] int64_t display_index() const { return picture->display_index(); }
 };
 using FrameRef = std::shared_ptr<const SourceFrame>;
+
+// Where a key frame is, or where an intra refresh began.
+struct KeyPlace {
+  KeyPlace() = default;
+  explicit KeyPlace(const SourceFrame& frame)
+      : display_index(frame.display_index()), pts_ns(frame.time.pts_ns) {}
+
+  // Whether the key interval has passed at `frame`, which is never so where it is endless.
+  [[nodiscard]] bool is_an_interval_before(const SourceFrame& frame, const Settings& settings) const;
+
+  int64_t display_index = 0;
+  int64_t pts_ns = 0;
+};
 
 struct TypedPicture {
   FrameRef frame;
@@ -89,7 +104,7 @@ class PictureTypes {
   std::deque<FrameRef> pending_;
   FrameRef anchor_;
   int anchor_novelty_ = 0;
-  int64_t last_key_index_ = 0;
+  KeyPlace last_key_;
   std::map<Key, Price> prices_;
 };
 

@@ -47,11 +47,11 @@ void Planner::add_window(const Window& window) {
                      .cut = picture.cut,
                      .cost = picture.cost,
                      .intra_cost = picture.frame->statistics.intra_cost,
-                     .interval_ns = shown[i].frame->interval_ns,
+                     .pace = shown[i].frame->time.pace,
                      .fixed_bits = sei_bits(picture.frame->sei),
                      .targets = shown[i].frame->rate};
     const int rank = quality_.place(rate);
-    decided_.push_back({picture, rate, rank});
+    decided_.push_back({picture, rate, rank, shown[i].frame->time.dts_ns});
   }
   window_lengths_.push_back(static_cast<int>(window.size()));
 }
@@ -76,17 +76,26 @@ void Planner::propagate() {
 }
 
 // A band of intra rows moves down the picture once in each key interval, by at least a row a frame.
-void Planner::refresh(PlannedPicture& planned) {
-  since_key_ = planned.unit.header.idr ? 0 : since_key_ + 1;
-  const int period = settings_.key_interval > 0 ? settings_.key_interval : kEndlessRefreshPeriod;
+void Planner::refresh(const SourceFrame& frame, PlannedPicture& planned) {
+  if (planned.unit.header.idr) {
+    last_refresh_ = KeyPlace(frame);
+    refresh_steps_ = 0;
+    return;
+  }
   const int rows = settings_.options.format.height_in_mbs();
-  const int steps = std::min({period, rows, kMostRefreshSteps});
-  const auto step = static_cast<int>(since_key_ % period);
-  if (since_key_ < period || step >= steps) return;
-  planned.plan.refresh_first_row = step * rows / steps;
-  planned.plan.refresh_end_row = (step + 1) * rows / steps;
-  if (step > 0) return;
-  planned.unit.sei.recovery_frame_count = steps - 1;
+  const int64_t since = frame.display_index() - last_refresh_.display_index;
+  const bool endless = settings_.key_interval == 0 && settings_.key_interval_ns == 0;
+  if (since >= refresh_steps_ &&
+      (endless ? since >= kEndlessRefreshPeriod : last_refresh_.is_an_interval_before(frame, settings_))) {
+    // The next interval is taken to have as many frames as the last.
+    refresh_steps_ = static_cast<int>(std::min<int64_t>({since, rows, kMostRefreshSteps}));
+    last_refresh_ = KeyPlace(frame);
+    planned.unit.sei.recovery_frame_count = refresh_steps_ - 1;
+  }
+  const int64_t step = frame.display_index() - last_refresh_.display_index;
+  if (step >= refresh_steps_) return;
+  planned.plan.refresh_first_row = static_cast<int>(step * rows / refresh_steps_);
+  planned.plan.refresh_end_row = static_cast<int>((step + 1) * rows / refresh_steps_);
 }
 
 void Planner::release_window(std::vector<PlannedPicture>& out) {
@@ -102,6 +111,9 @@ void Planner::release_window(std::vector<PlannedPicture>& out) {
     planned.id = frame.id;
     planned.display_index = frame.display_index();
     planned.extremes = frame.statistics.extremes;
+    planned.pts_ns = frame.time.pts_ns;
+    planned.dts_ns = entry.dts_ns;
+    planned.duration_ns = frame.time.duration_ns;
     planned.outlook = outlook;
     planned.outlook_index = i;
 
@@ -120,9 +132,9 @@ void Planner::release_window(std::vector<PlannedPicture>& out) {
     unit.sei = frame.sei;
     unit.slices = settings_.slices;
     unit.delimiter = options.delimiters;
-    if (settings_.options.intra_refresh) refresh(planned);
-    unit.parameter_sets = (unit.header.idr || unit.sei.recovery_frame_count.has_value()) &&
-                          options.nal_format == h264::NalFormat::ByteStream;
+    if (settings_.options.intra_refresh) refresh(frame, planned);
+    // In either NAL format, since an RTP receiver has only the packets.
+    unit.parameter_sets = unit.header.idr || unit.sei.recovery_frame_count.has_value();
     decided_.pop_front();
   }
   window_lengths_.pop_front();

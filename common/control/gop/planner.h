@@ -17,6 +17,9 @@ struct PlannedPicture {
   uint64_t id = 0;
   int64_t display_index = 0;
   SampleExtremes extremes{};
+  int64_t pts_ns = 0;
+  int64_t dts_ns = 0;
+  int64_t duration_ns = 0;
   PicturePlan plan;
   h264::AccessUnit unit;
   std::shared_ptr<const std::vector<RatePicture>> outlook;  // This picture and those known after it,
@@ -46,13 +49,14 @@ class Planner {
     TypedPicture picture;
     RatePicture rate;
     int rank;
+    int64_t dts_ns;
   };
 
   std::vector<PlannedPicture> advance(bool hurry);
   void add_window(const Window& window);
   void release_window(std::vector<PlannedPicture>& out);
   void propagate();
-  void refresh(PlannedPicture& planned);
+  void refresh(const SourceFrame& frame, PlannedPicture& planned);
 
   const Settings& settings_;
   Backend& backend_;
@@ -61,7 +65,8 @@ class Planner {
   References references_;
   std::deque<Entry> decided_;
   std::deque<int> window_lengths_;
-  int64_t since_key_ = 0;
+  KeyPlace last_refresh_;  // Or the last IDR, where that came later.
+  int refresh_steps_ = 0;  // How many pictures that refresh takes.
 };
 
 }  // namespace cudah264

@@ -39,7 +39,6 @@ int scale_offset(const Settings& settings, int64_t interval_us) {
 }  // namespace
 
 int Quality::place(RatePicture& picture) {
-  clock_.tick(picture.interval_ns);
   const bool key = picture.type == h264::SliceType::I;
   const bool b_picture = picture.type == h264::SliceType::B;
   const bool leant_on = settings_.key_interval != 1 || settings_.options.intra_refresh;
@@ -48,7 +47,7 @@ int Quality::place(RatePicture& picture) {
     picture.qp_offset = b_picture ? kConstantBOffset : key && leant_on ? kConstantIOffset : 0;
     return picture.layer;
   }
-  picture.quality_offset = scale_offset(settings_, clock_.usual_ns() / 1000);
+  picture.quality_offset = scale_offset(settings_, picture.pace.usual_ns / 1000);
   if (settings_.importance_strength > 0) {
     picture.qp_offset = b_picture ? kBLayerOffset * picture.layer +
                                         (settings_.options.psy_tune == PsyTune::None ? 0 : kBOffset)

@@ -1,8 +1,7 @@
 // Shares quality out among pictures: those that others lean on get more.
 #pragma once
 
-#include "common/control/rate/rate_account.h"
-#include "common/control/rate/rate_control.h"
+#include "common/control/rate/rate_picture.h"
 #include "common/control/settings/settings.h"
 
 namespace cudah264 {
@@ -17,7 +16,6 @@ class Quality {
 
  private:
   const Settings& settings_;
-  RateClock clock_;
   int64_t since_fresh_ = 0;  // Pictures since a key frame or a cut.
 };
 

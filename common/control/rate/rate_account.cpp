@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "common/control/rate/rate_control.h"
-
 namespace cudah264 {
 namespace {
 
@@ -11,10 +9,7 @@ namespace {
 constexpr int kMostKbps = 4'000'000;
 constexpr int64_t kLongestNs = 100'000 * kMillisecondNs;
 
-constexpr int64_t kMostFirstEarningNs = 50 * kMillisecondNs;
-constexpr int kGapIntervals = 3;    // A longer interval holds a gap, which earns no bits.
-constexpr int kPaceIntervals = 8;   // How many the usual one is averaged over.
-constexpr int kUsePictures = 128;   // And how many the use of a one-picture buffer is.
+constexpr int kUsePictures = 128;   // How many pictures the use of a one-picture buffer is averaged over.
 constexpr int kLapsingShare = 400;  // Of the rate.
 constexpr int kBacklogsPerBuffer = 8;
 constexpr int64_t kLongestBacklogNs = 100 * kMillisecondNs;  // A stream exceeds its rate by this much, once.
@@ -28,12 +23,12 @@ constexpr int kLeastPicturesPerHorizon = 4;
 
 int first_given(int kbps, int otherwise) { return std::clamp(kbps > 0 ? kbps : otherwise, 0, kMostKbps); }
 
+}  // namespace
+
 int average_bitrate_kbps(const RateTargets& targets) {
   if (targets.mode == RateMode::ConstantQp || targets.mode == RateMode::ConstantQuality) return 0;
   return first_given(targets.bitrate_kbps, first_given(targets.max_bitrate_kbps, kDefaultBitrateKbps));
 }
-
-}  // namespace
 
 int peak_bitrate_kbps(const RateTargets& targets) {
   if (targets.mode == RateMode::ConstantQp || targets.buffer_ms <= 0) return 0;
@@ -42,35 +37,29 @@ int peak_bitrate_kbps(const RateTargets& targets) {
                      first_given(targets.bitrate_kbps, average_bitrate_kbps(targets)));
 }
 
-void RateClock::tick(int64_t interval_ns) {
-  interval_ns_ = std::clamp<int64_t>(interval_ns, 1, kLongestNs);
-  // The first interval is only what the stream claims, so the second replaces it.
-  earning_ns_ = ticks_ < 2 ? interval_ns_ : std::min(interval_ns_, kGapIntervals * usual_ns_);
-  const int64_t weight = std::clamp<int64_t>(ticks_, 1, kPaceIntervals);
-  usual_ns_ = ((weight - 1) * usual_ns_ + earning_ns_ + weight - 1) / weight;
-  if (ticks_ == 0) earning_ns_ = std::min(earning_ns_, kMostFirstEarningNs);
-  age_ns_ += earning_ns_;
-  ++ticks_;
-}
-
-RateLimits::RateLimits(const RateTargets& targets, const RateClock& clock)
+RateLimits::RateLimits(const RateTargets& targets, const RateCeiling& ceiling, const Pace& pace)
     : average_kbps(average_bitrate_kbps(targets)),
       peak_kbps(peak_bitrate_kbps(targets)),
       buffer_ns(std::min(targets.buffer_ms * kMillisecondNs, kLongestNs)) {
+  // A buffer that would starve every picture grows, where the frame rate and the times agree that it would.
+  const int64_t frame_ns = std::min(pace.claimed_ns, pace.usual_ns);
+  if (pace.pictures > 1 && buffer_ns < frame_ns / 2) buffer_ns = frame_ns;
+  if (ceiling.kbps > 0) {
+    if (peak_kbps == 0) buffer_ns = kLongestNs;
+    peak_kbps = std::min(first_given(peak_kbps, ceiling.kbps), ceiling.kbps);
+    buffer_ns = std::min(buffer_ns, ceiling.buffer_kbit * kSecondNs / peak_kbps);
+  }
   if (peak_kbps > 0) average_kbps = std::min(average_kbps, peak_kbps);
-  // A buffer that would starve every picture grows, once the pace is more than a claim.
-  if (clock.ticks() > 1 && buffer_ns < clock.usual_ns() / 2) buffer_ns = clock.usual_ns();
-  one_picture = peak_kbps > 0 && 2 * buffer_ns < 3 * clock.usual_ns();
-  horizon_ns = constant()
-                   ? std::min(kShortestHorizonNs, 2 * buffer_ns)
-                   : std::clamp(clock.age_ns() / kAgesPerHorizon, kShortestHorizonNs, kLongestHorizonNs);
-  horizon_ns = std::max(horizon_ns, kLeastPicturesPerHorizon * clock.usual_ns());
+  one_picture = peak_kbps > 0 && 2 * buffer_ns < 3 * pace.usual_ns;
+  horizon_ns = constant() ? std::min(kShortestHorizonNs, 2 * buffer_ns)
+                          : std::clamp(pace.age_ns / kAgesPerHorizon, kShortestHorizonNs, kLongestHorizonNs);
+  horizon_ns = std::max(horizon_ns, kLeastPicturesPerHorizon * pace.usual_ns);
 }
 
-void RateAccount::advance(const RateLimits& limits, const RateClock& clock) {
+void RateAccount::advance(const RateLimits& limits, const Pace& pace) {
   // The interval passes at the lower of the old and the new rate, which is safe whenever the change fell.
   const int drain_kbps = std::min(limits.peak_kbps, limits_.peak_kbps);
-  backlog_ = drain_kbps > 0 ? std::max<int64_t>(backlog_ - bits_in(drain_kbps, clock.interval_ns()), 0) : 0;
+  backlog_ = drain_kbps > 0 ? std::max<int64_t>(backlog_ - bits_in(drain_kbps, pace.interval_ns), 0) : 0;
   if (limits.peak_kbps < limits_.peak_kbps) backlog_ = backlog_ / limits_.peak_kbps * limits.peak_kbps;
   backlog_ = std::min(backlog_, limits.buffer_bits());
 
@@ -87,7 +76,7 @@ void RateAccount::advance(const RateLimits& limits, const RateClock& clock) {
   const int64_t most_owed = std::max(horizon_bits, limits.constant() ? limits.buffer_bits() : 0);
   balance_ = std::clamp(balance_, -most_owed, most_saved);
   limits_ = limits;
-  const int64_t earned = bits_in(limits.average_kbps, clock.earning_ns());
+  const int64_t earned = bits_in(limits.average_kbps, pace.earning_ns);
   due_backlog_ = balance_ + backlog_;
   if (limits.constant() && due_backlog_ > 2 * usual_backlog) {
     // Making it good keeps the backlog high, which leaves key frames less room. So it lapses.

@@ -1,40 +1,25 @@
 // What a stream has spent, against the decoder's buffer and against its average rate.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "common/control/settings/options.h"
+#include "common/control/time/pace.h"
 
 namespace cudah264 {
 
-inline constexpr int64_t kMillisecondNs = 1'000'000;
-
 constexpr int64_t bits_in(int64_t kbps, int64_t nanoseconds) { return kbps * nanoseconds / kMillisecondNs; }
 
-// The stream's pace, by its timestamps.
-class RateClock {
- public:
-  void tick(int64_t interval_ns);
+// The rate that the targets ask for in the mean, or 0 where quality is the target.
+int average_bitrate_kbps(const RateTargets& targets);
+// The rate at which the decoder's buffer fills, or 0 where the targets do not cap the stream.
+int peak_bitrate_kbps(const RateTargets& targets);
 
-  [[nodiscard]] int64_t interval_ns() const { return interval_ns_; }
-  // The last interval, less any part of it that was a gap.
-  [[nodiscard]] int64_t earning_ns() const { return earning_ns_; }
-  [[nodiscard]] int64_t usual_ns() const { return usual_ns_; }
-  [[nodiscard]] int64_t age_ns() const { return age_ns_; }
-  [[nodiscard]] int64_t ticks() const { return ticks_; }
-
- private:
-  int64_t interval_ns_ = 0;
-  int64_t earning_ns_ = 0;
-  int64_t usual_ns_ = 0;
-  int64_t age_ns_ = 0;
-  int64_t ticks_ = 0;
-};
-
-// A picture's targets, with the defaults filled in.
+// A picture's targets, with the defaults filled in and the level's limits applied.
 struct RateLimits {
   RateLimits() = default;
-  RateLimits(const RateTargets& targets, const RateClock& clock);
+  RateLimits(const RateTargets& targets, const RateCeiling& ceiling, const Pace& pace);
 
   [[nodiscard]] bool constant() const { return average_kbps > 0 && average_kbps == peak_kbps; }
   [[nodiscard]] bool any() const { return average_kbps > 0 || peak_kbps > 0; }
@@ -45,16 +30,19 @@ struct RateLimits {
   int64_t buffer_ns = 0;
   bool one_picture = false;  // The buffer is so small that no picture can leave bits for another.
   int64_t horizon_ns = 0;    // The time in which a departure from the average is made good.
+  int64_t most_picture_bits = INT64_MAX;  // By the level's least compression ratio.
 };
 
 class RateAccount {
  public:
   // Lets the time pass until a picture is decoded.
-  void advance(const RateLimits& limits, const RateClock& clock);
+  void advance(const RateLimits& limits, const Pace& pace);
   void spend(int64_t bits);
 
   // The most that the picture may take. Only with a peak rate.
-  [[nodiscard]] int64_t room() const { return limits_.buffer_bits() - backlog_; }
+  [[nodiscard]] int64_t room() const {
+    return std::min(limits_.buffer_bits() - backlog_, limits_.most_picture_bits);
+  }
   // Bits that the channel has yet to carry: what the decoder's buffer lacks of being full.
   [[nodiscard]] int64_t backlog() const { return backlog_; }
   // What the average rate has earned, less what was spent.

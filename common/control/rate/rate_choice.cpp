@@ -119,15 +119,16 @@ class Choice : RateSituation {
 
   [[nodiscard]] int64_t bits(int qp) const { return predictor.bits(picture, qp, refined_qp); }
 
-  [[nodiscard]] int64_t picture_bits(int kbps) const { return bits_in(kbps, clock.usual_ns()); }
+  [[nodiscard]] int64_t picture_bits(int kbps) const { return bits_in(kbps, pace.usual_ns); }
 
   // The size to aim at where the buffer is the limit.
   [[nodiscard]] int64_t safe_bits() const {
-    const int64_t one_picture = std::min(account.room(), picture_bits(limits.peak_kbps));
-    if (limits.one_picture) return percent(one_picture, OnePictureShares(account).aim);
+    const int64_t carried = picture_bits(limits.peak_kbps);
+    if (limits.one_picture) return std::min(percent(account.room(), OnePictureShares(account).aim), carried);
     const int reserve = kind_of(picture) == kIntraKind ? kIntraReserve : kReserve;
-    return std::max(account.room() - percent(limits.buffer_bits(), reserve),
-                    percent(one_picture, kRecoveringPicture));
+    const int64_t unreserved = percent(limits.buffer_bits(), 100 - reserve) - account.backlog();
+    return std::max(std::min(unreserved, percent(account.room(), 100 - reserve)),
+                    percent(std::min(account.room(), carried), kRecoveringPicture));
   }
 
   // With no view ahead, one burst may be the first of many. Together they stay within a bounded debt.
@@ -150,7 +151,7 @@ class Choice : RateSituation {
   // This picture at `qp`, and the rest of the horizon at the same base QP.
   [[nodiscard]] Forecast forecast(int qp, int64_t horizon_ns) const {
     const int base_qp = qp - picture.qp_offset;
-    const int64_t usual_ns = clock.usual_ns();
+    const int64_t usual_ns = pace.usual_ns;
     Forecast forecast{bits(qp)};
     int64_t backlog = account.backlog() + forecast.bits;
     int later_refined_qp = refined_qp_after(picture, qp, refined_qp);
@@ -171,14 +172,14 @@ class Choice : RateSituation {
 
   [[nodiscard]] bool keeps_average(int qp) const {
     if (limits.average_kbps == 0) return true;
-    const int64_t earned = bits_in(limits.average_kbps, limits.horizon_ns - clock.usual_ns());
+    const int64_t earned = bits_in(limits.average_kbps, limits.horizon_ns - pace.usual_ns);
     const int64_t kept = limits.constant() ? 0 : percent(earned, kVariableSavings);
     return forecast(qp, limits.horizon_ns).bits <= std::max(earned - kept + account.balance(), earned / 3);
   }
 
   [[nodiscard]] bool keeps_peak(int qp) const {
     if (limits.peak_kbps == 0 || limits.one_picture) return true;
-    const int64_t usual_ns = clock.usual_ns();
+    const int64_t usual_ns = pace.usual_ns;
     const int64_t horizon_ns = std::max(limits.buffer_ns, 2 * usual_ns);
     const Forecast ahead = forecast(qp, horizon_ns);
     const int64_t backlog = account.backlog() + ahead.bits - bits_in(limits.peak_kbps, horizon_ns);
@@ -201,13 +202,13 @@ int limited_qp(const RateSituation& situation, const Refusals& refusals) {
   return refusals.count > 0 ? choice.qp_after(refusals) : choice.qp();
 }
 
-bool refuses(const RateTargets& targets, const RateLimits& limits, const RateClock& clock,
+bool refuses(const RateTargets& targets, const RateLimits& limits, const Pace& pace,
              const RateAccount& account, Refusals::Attempt attempt, Refusals& refusals) {
   const bool too_large =
       limits.peak_kbps > 0 && attempt.bits > account.room() && attempt.qp < coarsest_qp(targets);
   // What a picture leaves of a one-picture buffer is lost for good.
   const int64_t carried =
-      bits_in(limits.peak_kbps, std::min({limits.buffer_ns, clock.interval_ns(), clock.usual_ns()}));
+      bits_in(limits.peak_kbps, std::min({limits.buffer_ns, pace.interval_ns, pace.usual_ns}));
   const bool too_small = limits.one_picture && limits.constant() &&
                          attempt.bits < percent(carried, OnePictureShares(account).least) &&
                          attempt.qp > finest_qp(targets) && refusals.count < kRefusalsForSmallness;

@@ -16,7 +16,7 @@ struct RateSituation {
   const RatePicture& picture;
   std::span<const RatePicture> upcoming;
   int refined_qp;
-  const RateClock& clock;
+  const Pace& pace;
   const RateLimits& limits;
   const RateHistory& recent;
   const RatePredictor& predictor;
@@ -40,7 +40,7 @@ int quality_qp(const RatePicture& picture);
 int limited_qp(const RateSituation& situation, const Refusals& refusals);
 
 // Records a refusal and returns true where a picture has to be coded again. `account` has reached its time.
-bool refuses(const RateTargets& targets, const RateLimits& limits, const RateClock& clock,
+bool refuses(const RateTargets& targets, const RateLimits& limits, const Pace& pace,
              const RateAccount& account, Refusals::Attempt attempt, Refusals& refusals);
 
 }  // namespace cudah264

@@ -9,34 +9,21 @@
 #include <memory>
 #include <span>
 
-#include "common/control/settings/options.h"
+#include "common/control/rate/rate_account.h"
+#include "common/control/rate/rate_predictor.h"
 #include "common/h264/headers/syntax.h"
 
 namespace cudah264 {
 
-// QPs are fixed-point. Above 51 they only make bits dearer; at kDropEverythingQp no residual is sent.
-inline constexpr int kQpOne = 256;
-inline constexpr int kDropEverythingQp = 70 * kQpOne;
-
-struct RatePicture {
-  h264::SliceType type = h264::SliceType::I;
-  int layer = 0;            // 0 for I and P pictures; from 1, a B picture's depth in the pyramid.
-  bool cut = false;         // The first picture of a scene.
-  int64_t cost = 0;         // The lookahead's SATD at half size, by the picture's own kind of prediction.
-  int64_t intra_cost = 0;   // The same by intra prediction alone.
-  int qp_offset = 0;        // Where the picture should lie against the stream's base QP.
-  int quality_offset = 0;   // The base QP of constant quality, less RateTargets::quantizer.
-  int64_t interval_ns = 0;  // Since the previous picture was decoded, by the timestamps. Above 0.
-  int64_t fixed_bits = 0;   // SEI, which no QP makes smaller.
-  RateTargets targets;
+// What a stream's next encoder takes over, after a change of size or settings.
+struct RateMemory {
+  RateAccount account;
+  RatePredictor predictor;
 };
-
-// The rate at which the decoder's buffer fills, or 0 where nothing caps the stream.
-int peak_bitrate_kbps(const RateTargets& targets);
 
 class RateControl {
  public:
-  explicit RateControl(const h264::VideoFormat& format);
+  RateControl(const h264::Sequence& sequence, const RateCeiling& ceiling, const RateMemory& memory);
   ~RateControl();
   RateControl(const RateControl&) = delete;
   RateControl& operator=(const RateControl&) = delete;
@@ -50,6 +37,12 @@ class RateControl {
   // Takes the size of the oldest picture that is not settled. False refuses it: every plan that is not
   // settled is forgotten, and planning resumes at that picture. No picture is refused for ever.
   bool settle(int64_t bits);
+
+  // Whether settle() may refuse a picture with these targets.
+  [[nodiscard]] bool may_refuse(const RatePicture& picture) const;
+
+  // Once every picture is settled.
+  [[nodiscard]] RateMemory memory() const;
 
  private:
   class Model;

@@ -11,7 +11,7 @@ constexpr int kIntraCostsPerInterCost = 4;  // A guess, until a scene's second p
 
 }  // namespace
 
-void RateHistory::add(const RatePicture& picture, const RateLimits& limits, const RateClock& clock) {
+void RateHistory::add(const RatePicture& picture, const RateLimits& limits, const Pace& pace) {
   const int kind = kind_of(picture);
   refinement_ = std::max(refined_offset_ - picture.qp_offset, 0);
   refined_offset_ = refined_qp_after(picture, picture.qp_offset, refined_offset_);
@@ -21,9 +21,9 @@ void RateHistory::add(const RatePicture& picture, const RateLimits& limits, cons
   last_kind_ = kind;
   if (lone_key && !new_scene) return;
 
-  const int64_t memory_ns = std::max(limits.horizon_ns / 2, 2 * clock.usual_ns());
+  const int64_t memory_ns = std::max(limits.horizon_ns / 2, 2 * pace.usual_ns);
   // A cut puts nearly all of a short memory out of date, but a long one spans many scenes.
-  const int64_t lapsed_ns = new_scene ? std::min(kCutNs, memory_ns * 7 / 8) : clock.usual_ns();
+  const int64_t lapsed_ns = new_scene ? std::min(kCutNs, memory_ns * 7 / 8) : pace.usual_ns;
   const int64_t kept = kOne - kOne * lapsed_ns / memory_ns;
   for (Sums& sums : kinds_) {
     for (int64_t* sum : {&sums.weight, &sums.cost, &sums.intra_cost, &sums.qp_offset, &sums.refinement}) {

@@ -11,7 +11,7 @@ namespace cudah264 {
 
 class RateHistory {
  public:
-  void add(const RatePicture& picture, const RateLimits& limits, const RateClock& clock);
+  void add(const RatePicture& picture, const RateLimits& limits, const Pace& pace);
 
   // The mean size of such pictures at a base QP that holds still. Only after add().
   [[nodiscard]] int64_t mean_bits(const RatePredictor& predictor, int base_qp) const;

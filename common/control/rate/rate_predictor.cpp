@@ -56,7 +56,10 @@ int refined_qp_after(const RatePicture& picture, int qp, int refined_qp) {
   return refined_qp + static_cast<int>((qp - refined_qp) * std::min(picture.cost, whole) / whole);
 }
 
-RatePredictor::RatePredictor(int macroblocks) : macroblocks_(macroblocks) {}
+void RatePredictor::resize(int macroblocks) {
+  macroblocks_ = macroblocks;
+  usual_costs_ = {};
+}
 
 void RatePredictor::Gain::add(int64_t nominal_bits, int64_t predicted_bits, int64_t true_bits) {
   const int64_t added = predicted_bits + true_bits + 1;

@@ -8,7 +8,7 @@
 #include <array>
 #include <cstdint>
 
-#include "common/control/rate/rate_control.h"
+#include "common/control/rate/rate_picture.h"
 
 namespace cudah264 {
 
@@ -24,7 +24,8 @@ int refined_qp_after(const RatePicture& picture, int qp, int refined_qp);
 
 class RatePredictor {
  public:
-  explicit RatePredictor(int macroblocks);
+  // What was learnt of bits for each unit of cost holds at any size.
+  void resize(int macroblocks);
 
   [[nodiscard]] int64_t bits(const RatePicture& picture, int qp, int refined_qp) const;
 
@@ -50,7 +51,7 @@ class RatePredictor {
   [[nodiscard]] int64_t nominal_bits(int kind, int64_t cost, int qp) const;
   [[nodiscard]] Parts parts(const RatePicture& picture, int qp, int refined_qp) const;
 
-  int macroblocks_;
+  int macroblocks_ = 0;
   std::array<Gain, kPictureKinds> gains_;
   std::array<int64_t, kPictureKinds> usual_costs_{};
   Gain refinement_gain_;

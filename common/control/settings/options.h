@@ -1,8 +1,9 @@
-// What a user may ask of the encoder. control/settings.h fills in what is left unset.
+// What a user may ask of the encoder. settings.h fills in what is left unset.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "common/h264/headers/syntax.h"
 
@@ -27,9 +28,16 @@ struct RateTargets {
   int qp_max = 51;
 };
 
+// What a level allows, whatever the targets ask for. Zeros are no limit.
+struct RateCeiling {
+  int kbps = 0;
+  int buffer_kbit = 0;
+};
+
 struct Options {
   h264::VideoFormat format;                     // Of the coded pictures. Images of another size are scaled.
   h264::Profile profile = h264::Profile::High;  // The most that the receiver takes.
+  std::vector<int> levels;  // By level_idc, those that the receiver takes. Empty takes any.
   h264::NalFormat nal_format = h264::NalFormat::ByteStream;
 
   Preset preset = Preset::Medium;

@@ -4,7 +4,8 @@
 #include <bit>
 #include <string>
 
-#include "common/control/rate/rate_control.h"
+#include "common/control/rate/rate_account.h"
+#include "common/control/settings/level.h"
 #include "common/control/settings/presets.h"
 #include "common/h264/motion.h"
 #include "common/h264/tables/levels.h"
@@ -21,9 +22,7 @@ constexpr int kMinSearchRange = 16;
 constexpr int kDefaultSearchRange = 512;
 constexpr int kDefaultFullSearchRange = 32;
 constexpr int kFileKeyInterval = 250;
-constexpr int kLiveKeySeconds = 2;
-// The level holds this many times the first bitrate, so that it may rise in mid-stream.
-constexpr int kBitrateHeadroom = 2;
+constexpr int64_t kLiveKeyIntervalNs = 2 * kSecondNs;
 // Pictures that may wait for the entropy coders or the receiver: enough to ride out a key frame at full
 // speed.
 constexpr int kLiveBacklog = 24;
@@ -56,37 +55,45 @@ T choose(Settings& settings, const char* name, std::optional<T> wish, T preset, 
   return value;
 }
 
-int key_interval(const Options& options) {
-  if (options.key_interval != 0) return std::max(options.key_interval, 0);
-  if (!options.zero_latency) return kFileKeyInterval;
-  const h264::Fraction rate = options.format.frame_rate_or_usual();
-  const int64_t frames =
-      (int64_t{kLiveKeySeconds} * rate.numerator + rate.denominator / 2) / rate.denominator;
-  return static_cast<int>(std::clamp<int64_t>(frames, 1, INT32_MAX));
+void choose_key_frames(Settings& settings) {
+  const Options& options = settings.options;
+  if (options.key_interval != 0) {
+    settings.key_interval = std::max(options.key_interval, 0);
+  } else if (options.zero_latency) {
+    settings.key_interval_ns = kLiveKeyIntervalNs;
+  } else {
+    settings.key_interval = kFileKeyInterval;
+  }
+  settings.scenecut = options.scenecut.value_or(!options.zero_latency && !options.intra_refresh);
+  settings.fixed_gops = options.key_interval > 0 && options.scenecut == false && !options.intra_refresh;
 }
 
 void choose_structure(Settings& settings, const PresetRow& preset) {
   const Options& options = settings.options;
-  settings.key_interval = key_interval(options);
-  settings.scenecut = options.scenecut.value_or(!options.zero_latency && !options.intra_refresh);
   settings.slices = choose<int>(settings, "num-slices", options.slices, 1, 1, options.format.height_in_mbs(),
                                 "slices are whole rows of macroblocks");
 
-  const int stored = h264::most_reference_frames(options.format);
-  const bool b_slices = options.profile == Profile::Main || options.profile == Profile::High;
+  const h264::Level* limit = level_limit(options);
+  const int stored =
+      h264::most_reference_frames(limit != nullptr ? *limit : h264::all_levels().back(), options.format);
+  const bool b_slices =
+      options.profile != Profile::ConstrainedBaseline && options.profile != Profile::ConstrainedHigh;
   const bool fixed_order = !b_slices || options.intra_refresh;
-  settings.bframes = choose(settings, "bframes", options.bframes, options.zero_latency ? 0 : preset.bframes,
-                            0, fixed_order ? 0 : kMaxBframes,
-                            !b_slices     ? "the profile has no B-frames"
-                            : fixed_order ? "intra refresh has no B-frames"
-                                          : "the pyramid has four levels");
+  // A pyramid needs a stored picture for each of its layers, and one more.
+  const int most_bframes = fixed_order ? 0 : std::min(kMaxBframes, (1 << (stored - 1)) - 1);
+  settings.bframes =
+      choose(settings, "bframes", options.bframes, options.zero_latency ? 0 : preset.bframes, 0, most_bframes,
+             !b_slices                    ? "the profile has no B-frames"
+             : fixed_order                ? "intra refresh has no B-frames"
+             : most_bframes < kMaxBframes ? "the level stores too few pictures of this size"
+                                          : "the pyramid has four layers");
   settings.lookahead =
       choose(settings, "rc-lookahead", options.lookahead, options.zero_latency ? 0 : preset.lookahead, 0,
              kMaxLookahead, "that is the longest");
-  settings.p_references =
-      choose(settings, "ref", options.references, preset.p_references, 1,
-             options.intra_refresh ? 1 : std::min(kMaxListLength, stored),
-             options.intra_refresh ? "intra refresh has one reference" : "that is the most at this size");
+  settings.p_references = choose(
+      settings, "ref", options.references, preset.p_references, 1,
+      options.intra_refresh ? 1 : std::min(kMaxListLength, stored),
+      options.intra_refresh ? "intra refresh has one reference" : "that is the most at this size and level");
   settings.b_cost_percent = preset.b_cost_percent;
   settings.b_references = std::min(preset.b_references, settings.p_references);
 
@@ -109,7 +116,7 @@ void choose_tools(Settings& settings, const PresetRow& preset) {
   sequence.implicit_bipred = settings.bframes > 0 && !options.fast_decode;
   settings.deblock = !options.fast_decode;
 
-  if (sequence.transform_8x8 ||
+  if (sequence.transform_8x8 || options.profile == Profile::ProgressiveHigh ||
       (options.profile == Profile::ConstrainedHigh && (sequence.cabac || sequence.weighted_pred))) {
     sequence.profile = options.profile;
   } else if (sequence.cabac || sequence.weighted_pred || settings.bframes > 0) {
@@ -120,12 +127,22 @@ void choose_tools(Settings& settings, const PresetRow& preset) {
   settings.prices = prices_for(sequence.cabac);
 }
 
+void choose_level(Settings& settings) {
+  const Options& options = settings.options;
+  StreamInfo& stream = settings.stream;
+  stream.sequence.level_idc = level_to_state(options, stream.sequence).level_idc;
+  const h264::Level* limit = level_limit(options);
+  stream.exceeds_level = limit == nullptr && !options.levels.empty();
+  if (limit == nullptr) return;
+  settings.ceiling = {h264::most_bitrate_kbps(*limit, stream.sequence.profile),
+                      h264::most_buffer_kbit(*limit, stream.sequence.profile)};
+  const int kbps = std::max(peak_bitrate_kbps(options.rate), average_bitrate_kbps(options.rate));
+  choose<int>(settings, "the bitrate", kbps, 0, 0, settings.ceiling.kbps, "the level allows no more");
+}
+
 void choose_search(Settings& settings) {
   const Options& options = settings.options;
-  const int64_t peak = int64_t{kBitrateHeadroom} * peak_bitrate_kbps(options.rate);
-  const h264::Level& level =
-      h264::choose_level(settings.stream.sequence, peak, peak * options.rate.buffer_ms / 1000);
-  settings.stream.sequence.level_idc = level.level_idc;
+  const h264::Level& level = h264::level_of(settings.stream.sequence.level_idc);
   settings.search = options.search.value_or(SearchMethod::Adaptive);
   settings.search_range =
       choose(settings, "me-range", options.search_range,
@@ -176,14 +193,14 @@ Settings resolve(const Options& options) {
   settings.options = options;
   settings.stream.sequence.format = format;
   const PresetRow& preset = preset_row(options.preset);
+  choose_key_frames(settings);
   choose_structure(settings, preset);
   choose_tools(settings, preset);
+  choose_level(settings);
   choose_search(settings);
   choose_emphasis(settings);
   choose_depths(settings);
   return settings;
 }
-
-StreamInfo describe_stream(const Options& options) { return resolve(options).stream; }
 
 }  // namespace cudah264

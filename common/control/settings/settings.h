@@ -1,17 +1,35 @@
 // Options with everything filled in.
 #pragma once
 
+#include <cstdint>
+#include <string>
+#include <vector>
+
 #include "common/control/settings/effort.h"
+#include "common/control/settings/options.h"
 #include "common/control/settings/prices.h"
-#include "common/pipeline/encoder.h"
 
 namespace cudah264 {
+
+// What a receiver or a caller needs to know of a stream before it starts.
+struct StreamInfo {
+  h264::Sequence sequence;             // With the least profile that holds the tools in use.
+  int held_frames = 0;                 // How many later frames must come in before a frame can come out.
+  int max_frames_in_flight = 0;        // The encoder takes no more until a packet has been received.
+  bool exceeds_level = false;          // No level that was named holds the pictures' size and rate.
+  std::vector<std::string> overruled;  // A sentence for each option that could not be followed.
+};
 
 struct Settings {
   Options options;
   StreamInfo stream;
 
-  int key_interval = 0;  // 0 is endless.
+  RateCeiling ceiling;
+
+  // The most frames, or else the most time, from one key frame to the next. Two zeros are endless.
+  int key_interval = 0;
+  int64_t key_interval_ns = 0;
+  bool fixed_gops = false;  // The user has asked for key frames at that interval, and not at cuts.
   bool scenecut = false;
   int bframes = 0;
   int b_cost_percent = 0;

@@ -25,6 +25,8 @@ ProfileCodes profile_codes(Profile profile) {  // A.2
       return {77, 0x40};
     case Profile::ConstrainedHigh:
       return {kHighProfileIdc, 0x0C};
+    case Profile::ProgressiveHigh:
+      return {kHighProfileIdc, 0x08};
     case Profile::High:
       break;
   }
@@ -143,8 +145,9 @@ std::vector<uint8_t> sps_nal(const Sequence& sequence) {  // 7.3.2.1.1
   BitWriter out(storage);
   const ProfileCodes codes = profile_codes(sequence.profile);
   out.put(codes.profile_idc, 8);
-  out.put(codes.constraint_flags, 8);
-  out.put(sequence.level_idc, 8);
+  const bool flags_1b = sequence.level_idc == kLevel1b && !is_high(sequence.profile);  // A.3.1
+  out.put(codes.constraint_flags | (flags_1b ? 0x10 : 0), 8);
+  out.put(flags_1b ? 11 : sequence.level_idc, 8);
   out.ue(0);  // seq_parameter_set_id
   if (codes.profile_idc == kHighProfileIdc) {
     out.ue(kChromaFormatIdc);

@@ -11,7 +11,12 @@
 
 namespace cudah264::h264 {
 
-enum class Profile { ConstrainedBaseline, Main, ConstrainedHigh, High };
+enum class Profile { ConstrainedBaseline, Main, ConstrainedHigh, High, ProgressiveHigh };
+
+constexpr bool is_high(Profile profile) { return profile >= Profile::ConstrainedHigh; }
+
+// The High profiles' level_idc for level 1b. The others spell it as 1.1 with constraint_set3_flag.
+inline constexpr int kLevel1b = 9;
 
 enum class NalFormat { ByteStream, Avc };  // Start codes, or four-byte lengths.
 

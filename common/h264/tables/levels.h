@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <string>
 
 #include "common/h264/headers/syntax.h"
 
@@ -17,16 +19,31 @@ struct Level {
   int max_bitrate_kbps;  // For Baseline and Main; High allows a quarter more.
   int max_cpb_kbit;
   int max_vertical_vector;  // In whole luma samples.
+  int min_compression_ratio;
 };
+
+// From the lowest up.
+std::span<const Level> all_levels();
+const Level& level_of(int level_idc);
+std::string level_name(const Level& level);  // "1b", "3" or "3.1".
+
+// Whether the level allows the pictures' size and rate. An unknown frame rate counts as 30.
+bool holds_pictures(const Level& level, const VideoFormat& format);
+// The same, and the sequence's references, bitrate and buffer.
+bool holds(const Level& level, const Sequence& sequence, int64_t bitrate_kbps, int64_t buffer_kbit);
+
+int most_reference_frames(const Level& level, const VideoFormat& format);
+int most_bitrate_kbps(const Level& level, Profile profile);
+int most_buffer_kbit(const Level& level, Profile profile);
+
+// The most that an access unit may take which is decoded `interval_ns` after another; 0 for a stream's first.
+int64_t most_access_unit_bytes(const Level& level, const VideoFormat& format, int64_t interval_ns);
 
 // Throws an Error that names the limit where no level holds pictures of this size.
 void check_picture_size(int width, int height);
 
 // The lowest level that holds the sequence, or the highest where only its rates exceed them all.
-// Ignores sequence.level_idc. An unknown frame rate counts as 30.
+// Ignores sequence.level_idc. Never 1b, which not every player knows.
 const Level& choose_level(const Sequence& sequence, int64_t bitrate_kbps, int64_t buffer_kbit);
-
-// How many reference frames the highest level allows at this size, at most 16.
-int most_reference_frames(const VideoFormat& format);
 
 }  // namespace cudah264::h264

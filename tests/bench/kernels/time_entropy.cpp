@@ -121,16 +121,18 @@ std::string time_entropy(const std::shared_ptr<DeviceContext>& context, const st
   const Clip clip(path);
   const GstVideoInfo& info = clip.info();
   options.format = {.width = info.width, .height = info.height, .frame_rate = {info.fps_n, info.fps_d}};
-  const StreamInfo stream = describe_stream(options);
+  const Settings settings = resolve(options);
+  const StreamInfo& stream = settings.stream;
   if (!stream.sequence.cabac) throw std::runtime_error("the preset does not use CABAC");
 
   EntropyTotals totals;
-  Encoder encoder(options,
-                  std::make_unique<TimingBackend>(make_backend(context, options), stream.sequence, totals));
+  Encoder encoder(settings,
+                  std::make_unique<TimingBackend>(make_backend(context, settings), stream.sequence, totals));
+  Timeline timeline(stream.sequence);
   int received = 0;
   for (int index = 0; index < frames; ++index) {
     for (; received < index - stream.held_frames; ++received) encoder.receive();
-    encoder.submit({.image = image_of(clip, index), .rate = options.rate});
+    encoder.submit({.image = image_of(clip, index), .time = timeline.place({}), .rate = options.rate});
   }
   encoder.release_held_frames();
   for (; received < frames; ++received) encoder.receive();
