@@ -1,6 +1,5 @@
 #include <climits>
 
-#include "cuda/kernels/primitives/ranked.h"
 #include "tests/cuda/kernel_rig.h"
 
 namespace cudah264 {
@@ -59,6 +58,25 @@ class MotionSearch : public SceneRig {
     return best;
   }
 
+  void check_refinement() {
+    std::vector<IntegerPelMatch> matches(kCount);
+    std::vector<h264::QuarterPel> starts(kCount);
+    for (int macroblock = 0; macroblock < kCount; ++macroblock) {
+      const Motion truth = planted[macroblock].lists[0][0];
+      starts[macroblock] = matches[macroblock].vectors[0] =
+          h264::quarter_pel(truth.x() / 4 * 4, truth.y() / 4 * 4);
+    }
+    const RefineMotion kernel{picture, references, kLimits, 6, upload(matches), zeros<SubpelMatch>(kCount)};
+    launch(kernel, kCount);
+    const auto refined = fetch(kernel.subpel_matches, kCount);
+    for (int macroblock = 0; macroblock < kCount; ++macroblock) {
+      const SubpelMatch expected = plain_refine(macroblock, starts);
+      EXPECT_EQ(Motion::of(0, refined[macroblock].vector), Motion::of(0, expected.vector))
+          << "macroblock " << macroblock;
+      EXPECT_EQ(refined[macroblock].satd, expected.satd) << "macroblock " << macroblock;
+    }
+  }
+
   std::vector<h264::MacroblockMotion> planted{kCount};
 };
 RUN_ON_EACH_BACKEND(MotionSearch);
@@ -109,22 +127,14 @@ TEST_P(MotionSearch, TheIntegerSearchWalksFromItsSeedsToTheTrueMotionAndReportsE
 
 TEST_P(MotionSearch, RefinementTakesTheStepsThatAPlainSearchTakes) {
   plant(kLimits.max_y + 2, 1, 6);
-  std::vector<IntegerPelMatch> matches(kCount);
-  std::vector<h264::QuarterPel> starts(kCount);
-  for (int macroblock = 0; macroblock < kCount; ++macroblock) {
-    const Motion truth = planted[macroblock].lists[0][0];
-    starts[macroblock] = matches[macroblock].vectors[0] =
-        h264::quarter_pel(truth.x() / 4 * 4, truth.y() / 4 * 4);
-  }
-  const RefineMotion kernel{picture, references, kLimits, 6, upload(matches), zeros<SubpelMatch>(kCount)};
-  launch(kernel, kCount);
-  const auto refined = fetch(kernel.subpel_matches, kCount);
-  for (int macroblock = 0; macroblock < kCount; ++macroblock) {
-    const SubpelMatch expected = plain_refine(macroblock, starts);
-    EXPECT_EQ(Motion::of(0, refined[macroblock].vector), Motion::of(0, expected.vector))
-        << "macroblock " << macroblock;
-    EXPECT_EQ(refined[macroblock].satd, expected.satd) << "macroblock " << macroblock;
-  }
+  check_refinement();
+}
+
+TEST_P(MotionSearch, WhereBitsAreDearRefinementLeansTowardsThePredictor) {
+  plant(6, 1, 6);
+  for (MacroblockQp& qp : qps) qp.sad_per_bit = static_cast<uint16_t>(between(500, 3000));
+  picture.qps = upload(qps);
+  check_refinement();
 }
 
 }  // namespace
