@@ -26,6 +26,7 @@ struct Header {
   int intra_chroma_mode;
 };
 
+// The coded_block_pattern of a macroblock that has levels in these slots.
 DEVICE int pattern_of(h264::MbType type, uint32_t slots) {
   int luma = 0;
   UNROLL for (int quadrant = 0; quadrant < 4; ++quadrant) {
@@ -35,7 +36,7 @@ DEVICE int pattern_of(h264::MbType type, uint32_t slots) {
   return luma | ((slots & kChromaAcSlots) != 0 ? 32 : (slots & kChromaDcSlots) != 0 ? 16 : 0);
 }
 
-// Fills all of the record but its modes and motion.
+// Writes the macroblock's record, but for its intra modes and motion, which the callers and LabelMotion add.
 DEVICE void emit_record(const CodedOutput& output, const Place& place, const Header& header, uint32_t slots,
                         int offset) {
   const int pattern = pattern_of(header.type, slots);
@@ -78,6 +79,7 @@ DEVICE bool survey_levels(h264::MbType type, const Levels& levels, Lanes<uint32_
   return bits < kMostLevelBits;
 }
 
+// Reserves room in the payload, packs into it the levels that survey_levels() found, and writes the record.
 DEVICE void emit_levels(const CodedOutput& output, const Place& place, const Header& header,
                         const Levels& levels, const Lanes<uint32_t>& masks) {
   const auto words = per_lane([&](int slot) { return masks[slot] == 0 ? 0 : 1 + count_bits(masks[slot]); });

@@ -1,3 +1,5 @@
+// The lanes work out the QP that each macroblock of a row wants, to a fraction. One lane then walks along the
+// row and chooses the whole numbers that are sent.
 #include "common/control/rate/rate_control.h"
 #include "common/h264/tables/transform.h"
 #include "cuda/kernels/decide/decide.h"

@@ -68,7 +68,8 @@ class Proposer {
                k_.bipred_rounds));
   }
 
-  // Refines the shapes whose integer-pel matches promise more than their vectors cost.
+  // Refines the shapes whose integer-pel matches, in either list's nearest reference, save more than their
+  // vectors cost.
   DEVICE void offer_splits() {
     if (least_satd_cost() < place_.sad_of(kLeastBitsToSplit)) return;
     // Lane s ranks shape s.

@@ -1,3 +1,4 @@
+// Every level is averaged straight from the full-size samples, so that no level has to wait for another.
 #include "cuda/kernels/lookahead/lookahead.h"
 #include "cuda/kernels/primitives/margin.h"
 #include "cuda/warp/kernel.h"

@@ -1,3 +1,5 @@
+// Each macroblock refines its coarse vectors at half size, and takes the cheapest of intra, either list and
+// both.
 #include "cuda/kernels/lookahead/group.h"
 #include "cuda/warp/kernel.h"
 
@@ -40,8 +42,8 @@ struct Estimator {
   // Takes the pyramid's vectors to quarter samples, one axis at a time, and gives their costs.
   DEVICE Lanes<int> refine(int list, Lanes<QuarterPel>& vectors) const {
     vectors = per_lane([&](int lane) {
-      const IntegerPel whole = job.fields[list][places[lane].macroblock];
-      return quarter_pel(4 * whole.x, 4 * whole.y);
+      const IntegerPel coarse = job.fields[list][places[lane].macroblock];
+      return quarter_pel(4 * coarse.x, 4 * coarse.y);
     });
     auto best = per_lane([](int) { return kUnaffordable; });
     NO_UNROLL for (int trial = -1; trial < 8; ++trial) {

@@ -1,3 +1,5 @@
+// Lanes are laid out as in group.h. Intra costs come from the half-size luma, and energy from all three
+// planes.
 #include "cuda/kernels/lookahead/group.h"
 #include "cuda/warp/kernel.h"
 

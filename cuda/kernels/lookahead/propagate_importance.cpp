@@ -1,3 +1,5 @@
+// A lane takes a macroblock, and adds what it inherits from each reference to the macroblocks that it points
+// at. The sums are of integers, so their order does not matter.
 #include "cuda/kernels/lookahead/lookahead.h"
 #include "cuda/kernels/primitives/blocks.h"
 #include "cuda/warp/atomics.h"

@@ -60,6 +60,7 @@ class SkewedRows {
   int stride_;
 };
 
+// The SAD against the block at (x, y) of a plane, which may lie anywhere outside it.
 DEVICE int sad_8x8(const Block8& block, const Plane& plane, int x, int y) {
   const SkewedRows other(plane.at(clip3(-8, plane.width, x), clip3(-8, plane.height, y)), plane.stride);
   int total = 0;
@@ -138,7 +139,7 @@ DEVICE uint32_t blend4(uint32_t first, uint32_t second, int second_weight) {
   return pair(0) | pair(8) << 8;
 }
 
-// 8.4.2.3.2 for one prediction.
+// Applies the explicit weight and offset of a fade to four samples (8.4.2.3.2).
 DEVICE uint32_t weigh4(uint32_t samples, int scale, int offset) {
   const auto one = [&](int i) { return clip_sample(((byte_of(samples, i) * scale + 32) >> 6) + offset); };
   return pack4(one(0), one(1), one(2), one(3));
@@ -154,7 +155,7 @@ DEVICE void unweigh(Block8& block, int scale, int offset) {
   }
 }
 
-// The length of se(v).
+// The length in bits of a signed Exp-Golomb code, se(v), which stands for what a vector difference costs.
 DEVICE int signed_code_bits(int value) { return 2 * highest_bit(2 * magnitude(value) | 1) + 1; }
 DEVICE int vector_bits(int dx, int dy) { return signed_code_bits(dx) + signed_code_bits(dy); }
 
