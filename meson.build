@@ -104,6 +104,9 @@ endif
 gtest_dep = dependency('gtest', required: get_option('tests'), include_type: 'system')
 if gtest_dep.found()
   subdir('tests')
+  if have_gst
+    subdir('bench')
+  endif
 endif
 
 summary(

@@ -18,5 +18,4 @@ subdir('conformance')
 if have_gst
   subdir('gst')
   subdir('failure')
-  subdir('bench')
 endif

@@ -1,15 +1,21 @@
-"""tools/bench: its arithmetic against known answers, and each command on tiny clips."""
+"""tools/bench: its arithmetic against known answers, and each command on tiny clips.
+
+No test judges a measured time, so a busy machine cannot fail one.
+"""
 
 import io
 import json
 import subprocess
+from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from benchmarks import Failure, floors, kernels, plots, profiler, quality, x264
+from benchmarks import Failure, floors, kernels, live, plots, profiler, quality, x264
 from benchmarks.clips import Clip
 from benchmarks.config import Config
+from benchmarks.driver import Run
 from benchmarks.quality import Point
 from benchmarks.rate import count_underflows
 
@@ -25,7 +31,7 @@ def clip(tmp_path_factory):
 
 
 @pytest.fixture
-def bench(root, build, clip, tmp_path):
+def bench(root, build, plugin, clip, tmp_path):
     def run(command, status=0):
         name, *options = command.split()
         places = ["--clips", clip.path.parent, "--build", build, "--output", tmp_path]
@@ -118,22 +124,50 @@ def test_a_floor_is_the_time_that_a_resource_is_busy_for_a_frame():
     assert profiler.stage_names()["SearchWindow"] == "search-window"
 
 
-def test_the_arithmetic_coder_is_a_part_of_entropy_coding(bench):
+def test_speed_and_latency_follow_from_the_times_at_the_pads():
+    # Three frames, 10 ms apart, of which the second is a B-frame and so comes out last.
+    times = {"created_us": 0, "epoch_us": 99_000, "cpu_us": 6000, "input_us": [100_000, 110_000, 120_000]}
+    times |= {"output_us": [103_000, 124_000, 130_000], "output_pts": [0, 20_000_000, 10_000_000]}
+    unused = {"input_caps": "", "output_dts": [], "output_bytes": [], "digest": "", "stats": {}}
+    run = Run(input_pts=[0, 10_000_000, 20_000_000], **times, **unused)
+    assert (run.fps, run.cpu_ms_per_frame, run.start_up_ms) == (100, 2, 103)
+    assert run.latencies_ms().tolist() == [3, 20, 4]
+    assert run.lateness_ms().tolist() == [4, 21, 5]
+
+
+@pytest.mark.parametrize("limit", [5, 64, 100])
+def test_the_search_finds_the_most_streams_that_hold(monkeypatch, limit):
+    monkeypatch.setattr(live, "holds", lambda bench, config, count, seconds: count <= limit)
+    rows = []
+    live.streams(
+        SimpleNamespace(
+            configs=[Config.parse("veryfast")],
+            arguments=SimpleNamespace(count=64, most=10, seconds=1, trial=1),
+            report=SimpleNamespace(add=lambda table, row: rows.append(row)),
+        )
+    )
+    assert rows == [{"config": "veryfast", "held": limit, "not_held": limit + 1}]
+
+
+def test_entropy_coding_is_measured_for_the_plain_presets_that_use_cabac(bench):
+    result = bench("floors veryfast,zerolatency medium ultrafast tune=fastdecode --length 8", status=1)
     # The kernels' floors fail, since they need a GPU.
-    live, file = bench("floors veryfast,zerolatency medium ultrafast tune=fastdecode --length 8", 1)[
-        "entropy"
-    ]
-    for row in (live, file):
+    assert len(result["failures"]) == 4 and not any("entropy" in failure for failure in result["failures"])
+    first, second = result["entropy"]
+    assert (first["config"], second["config"]) == ("veryfast,zerolatency", "medium")
+    for row in (first, second):
         assert row["bins"] > 2 * 24  # Each macroblock has at least two.
-        assert 0 < row["arithmetic_us"] < row["one_thread_us"]
-    assert live["bins"] != file["bins"]
+        assert {"arithmetic_us", "one_thread_us"} <= row.keys()
+    assert first["bins"] != second["bins"]
 
 
 def test_compression_and_speed_give_the_plots(bench, root, tmp_path):
     (row,) = bench("compression medium --exact")["bd_rate_percent"]
-    assert [point["psnr"] for point in row["ours"]["bars"]] == sorted(
-        (p["psnr"] for p in row["ours"]["bars"]), reverse=True
-    )
+    curves = [[Point(p["bytes"], p["psnr"], 0) for p in row[side]["bars"]] for side in ("ours", "x264")]
+    for curve in curves:
+        assert len(curve) == 4
+        assert all(a.psnr > b.psnr and a.bytes > b.bytes for a, b in pairwise(curve))
+    assert row["bars"] == pytest.approx(quality.bd_rate(*curves)) and row["bars"] != 0
     assert row["mean"] == row["bars"]
     result = bench("speed medium --length 20 --repeats 1 --cores 0 1")
     assert [row["cores"] for row in result["speed"]] == ["all", 1]
@@ -151,21 +185,69 @@ def test_one_failure_does_not_stop_the_rest(bench):
     assert [row["config"] for row in result["overlap"]] == ["ultrafast"]
 
 
-@pytest.mark.parametrize(
-    ("command", "table", "rows", "figure"),
-    [
-        ("searches --range 16", "searches", 3, "search_us"),
-        ("rate ultrafast --seconds 1.5", "rate", 9, "least_percent"),
-        ("sizes ultrafast --length 8 --repeats 1", "sizes", 3, "ps_per_pixel"),
-        ("latency ultrafast --seconds 0.2", "latency", 2, "median_ms"),
-        ("streams ultrafast --count 2 --seconds 0.2 --most 1 --trial 0.2", "streams", 2, "median_ms"),
-        ("transforms", "transforms", 6, "us_per_frame"),
-        ("filters --length 3", "filters", 9, "us"),
-        ("transcode ultrafast --length 20 --decoder avdec_h264", "transcode", 3, "fps"),
-        ("equality medium --copies 2 --decoder avdec_h264", "equality", 1, "frames"),
-    ],
-)
-def test_each_command_fills_its_table(bench, command, table, rows, figure):
-    result = bench(command)[table]
-    assert len(result) == rows
-    assert all(row[figure] > 0 for row in result)
+def column(rows, name):
+    return [row[name] for row in rows]
+
+
+def test_each_search_runs_kernels_of_its_own(bench):
+    rows = bench("searches --range 16")["searches"]
+    assert column(rows, "config") == ["me=full", "me=fast", "me=adaptive"]
+    full, fast, _ = ({name for name in row["stages"][0] if name.startswith("search")} for row in rows)
+    assert fast and full - fast
+    assert column(rows, "clips") == [1, 1, 1] and rows[0]["bd_rate"] == 0
+
+
+def test_each_case_of_rate_control_is_judged_at_its_own_rate(bench):
+    rows = {row["case"]: row for row in bench("rate ultrafast --seconds 1.5")["rate"]}
+    assert column(rows.values(), "runs") == [3, 3, 3, 1, 1, 1, 1, 1, 1]
+    high, middle, low = column(rows["cbr"]["results"], "kbps")
+    assert high > middle > low
+    assert column(rows["cbr, halved"]["results"], "kbps") == [middle // 2]
+    # An encoder that had not been told of the change would be near 200.
+    assert 50 < rows["cbr, halved"]["most_percent"] < 150
+    assert rows["cbr, one frame"]["results"] != rows["cbr"]["results"]
+
+
+def test_sizes_are_mosaics_of_one_clip(bench):
+    rows = bench("sizes ultrafast --length 8 --repeats 1")["sizes"]
+    assert column(rows, "size") == ["96x64", "192x128", "384x256"]
+    for row, pixels in zip(rows, (96 * 64, 192 * 128, 384 * 256), strict=True):
+        assert row["ps_per_pixel"] * row["fps"] * pixels == pytest.approx(1e12)
+
+
+def test_each_live_frame_has_a_latency_or_counts_as_dropped(bench):
+    rows = bench("latency ultrafast --seconds 0.2")["latency"]
+    assert column(rows, "element") == ["cudah264enc", "x264enc"]
+    assert [len(row["latencies_ms"]) + row["dropped"] for row in rows] == [12, 12]
+
+
+def test_live_streams_report_their_drops_and_their_memory(bench):
+    (row,) = bench("streams ultrafast --count 2 --seconds 0.2")["streams"]
+    assert row["streams"] == 2 and 0 <= row["dropped"] < 2 * 6 and row["host_mib"] > 0
+
+
+def test_the_forms_of_the_transforms_agree(bench):
+    # The command fails where a form's coefficients are wrong.
+    rows = bench("transforms")["transforms"]
+    assert len(rows) == len({(row["size"], row["form"]) for row in rows}) == 6
+
+
+def test_each_filter_runs_the_kernel_that_it_is_named_for(bench):
+    rows = bench("filters --length 3")["filters"]
+    kinds = ["convert"] * 5 + ["scale"] * 2 + ["denoise", "blur"]
+    for row, kind in zip(rows, kinds, strict=True):
+        assert any(name.startswith(kind) for name in row["kernels"]), row
+    assert column(rows, "cpu_element") == ["videoconvert"] * 5 + ["videoscale"] * 2 + [None, None]
+
+
+def test_transcoding_gives_the_same_bytes_by_both_routes(bench):
+    rows = bench("transcode ultrafast --length 20 --decoder avdec_h264")["transcode"]
+    assert column(rows, "frames") == [28, 28, 14]
+    direct, through_system_memory, peer = column(rows, "digest")
+    assert direct == through_system_memory != peer
+
+
+def test_equality_makes_all_four_comparisons(bench):
+    (row,) = bench("equality medium --copies 2 --decoder avdec_h264")["equality"]
+    assert [row[name] for name in ("ffmpeg", "avdec_h264", "side_by_side", "cpu_backend")] == ["equal"] * 4
+    assert row["frames"] == 8

@@ -1,4 +1,4 @@
-#include "tests/bench/driver/clip.h"
+#include "bench/driver/clip.h"
 
 #include <fstream>
 #include <sstream>

@@ -1,4 +1,4 @@
-#include "tests/bench/kernels/transforms.h"
+#include "bench/kernels/transforms.h"
 
 #include "cuda/warp/kernel.h"
 

@@ -11,8 +11,9 @@
 #include <thread>
 #include <vector>
 
-#include "tests/bench/driver/clip.h"
-#include "tests/bench/driver/job.h"
+#include "bench/driver/clip.h"
+#include "bench/driver/job.h"
+#include "bench/json.h"
 
 namespace cudah264::bench {
 
@@ -32,8 +33,8 @@ class Stream {
   void feed(int64_t epoch_us);
   // Waits for the end of the stream.
   void finish();
-  // After finish(): the measurements, as JSON.
-  [[nodiscard]] std::string report() const;
+  // After finish(): the measurements.
+  [[nodiscard]] Json report() const;
 
  private:
   struct Unref {

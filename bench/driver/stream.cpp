@@ -1,10 +1,8 @@
-#include "tests/bench/driver/stream.h"
+#include "bench/driver/stream.h"
 
 #include <ctime>
 #include <stdexcept>
 #include <utility>
-
-#include "tests/bench/driver/json.h"
 
 namespace cudah264::bench {
 namespace {
@@ -26,6 +24,25 @@ GstElement* parse_pipeline(const std::vector<std::string>& words) {
       gst_parse_launchv_full(arguments.data(), nullptr, GST_PARSE_FLAG_FATAL_ERRORS, &error);
   if (pipeline == nullptr) throw std::runtime_error(error->message);
   return pipeline;
+}
+
+// The element's statistics are strings, numbers and structures of those.
+Json json_of(const GstStructure* structure) {
+  Json fields = Json::object();
+  for (int i = 0; i < gst_structure_n_fields(structure); ++i) {
+    const char* name = gst_structure_nth_field_name(structure, i);
+    const GValue* value = gst_structure_get_value(structure, name);
+    g_auto(GValue) number = G_VALUE_INIT;
+    g_value_init(&number, G_TYPE_DOUBLE);
+    if (GST_VALUE_HOLDS_STRUCTURE(value)) {
+      fields[name] = json_of(gst_value_get_structure(value));
+    } else if (G_VALUE_HOLDS_STRING(value)) {
+      fields[name] = g_value_get_string(value);
+    } else if (g_value_transform(value, &number)) {
+      fields[name] = g_value_get_double(&number);
+    }
+  }
+  return fields;
 }
 
 }  // namespace
@@ -189,25 +206,25 @@ void Stream::finish() {
   if (!has_output_) throw std::runtime_error("no frame came out");
 }
 
-std::string Stream::report() const {
+Json Stream::report() const {
   g_autoptr(GstStructure) stats = nullptr;
   if (g_object_class_find_property(G_OBJECT_GET_CLASS(timed_.get()), "stats") != nullptr) {
     g_object_get(timed_.get(), "stats", &stats, nullptr);
   }
-  return json::object({
-      {"created_us", std::to_string(created_us_)},
-      {"epoch_us", std::to_string(epoch_us_)},
-      {"cpu_us", std::to_string(last_cpu_us_ - first_cpu_us_)},
-      {"input_caps", json::text(input_caps_)},
-      {"input_us", json::numbers(input_us_)},
-      {"input_pts", json::numbers(input_pts_)},
-      {"output_us", json::numbers(output_us_)},
-      {"output_pts", json::numbers(output_pts_)},
-      {"output_dts", json::numbers(output_dts_)},
-      {"output_bytes", json::numbers(output_bytes_)},
-      {"digest", json::text(job_.digest ? g_checksum_get_string(digest_.get()) : "")},
-      {"stats", stats != nullptr ? json::structure(stats) : "{}"},
-  });
+  return {
+      {"created_us", created_us_},
+      {"epoch_us", epoch_us_},
+      {"cpu_us", last_cpu_us_ - first_cpu_us_},
+      {"input_caps", input_caps_},
+      {"input_us", input_us_},
+      {"input_pts", input_pts_},
+      {"output_us", output_us_},
+      {"output_pts", output_pts_},
+      {"output_dts", output_dts_},
+      {"output_bytes", output_bytes_},
+      {"digest", job_.digest ? g_checksum_get_string(digest_.get()) : ""},
+      {"stats", stats != nullptr ? json_of(stats) : Json::object()},
+  };
 }
 
 }  // namespace cudah264::bench

@@ -1,14 +1,18 @@
-# The programs behind tools/bench.
+# The programs that tools/bench runs. The Python package in benchmarks/ gives them their jobs and judges the results.
+cli11_dep = dependency('CLI11', required: get_option('tests'), include_type: 'system')
+json_dep = dependency('nlohmann_json', required: get_option('tests'), include_type: 'system')
+if not cli11_dep.found() or not json_dep.found()
+  subdir_done()
+endif
 
-bench_driver = executable(
+executable(
   'bench-driver',
   'driver/clip.cpp',
   'driver/job.cpp',
-  'driver/json.cpp',
   'driver/main.cpp',
   'driver/stream.cpp',
   include_directories: root_include,
-  dependencies: [cudart_dep, gst_app_dep, gst_video_dep, threads_dep],
+  dependencies: [cli11_dep, cudart_dep, gst_app_dep, gst_video_dep, json_dep, threads_dep],
   override_options: as_one_file,
 )
 
@@ -24,10 +28,9 @@ if have_cuda
 endif
 
 # The whole library, so that every kernel is there to be listed.
-kernel_bench = executable(
+executable(
   'kernel-bench',
   'driver/clip.cpp',
-  'driver/json.cpp',
   'kernels/describe_occupancy.cpp',
   'kernels/filter_frames.cpp',
   'kernels/main.cpp',
@@ -37,7 +40,6 @@ kernel_bench = executable(
   transforms_gpu,
   include_directories: root_include,
   link_whole: cudah264_library,
-  dependencies: [cudart_dep, gst_video_dep, threads_dep],
+  dependencies: [cli11_dep, cudart_dep, gst_video_dep, json_dep, threads_dep],
   override_options: as_one_file,
 )
-test('the forms of the transforms agree', kernel_bench, args: ['cpu', 'transforms'], timeout: 120)

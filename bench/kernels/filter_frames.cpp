@@ -2,9 +2,9 @@
 #include <stdexcept>
 #include <vector>
 
+#include "bench/kernels/commands.h"
 #include "cuda/device/buffers.h"
 #include "cuda/stages/ingest.h"
-#include "tests/bench/kernels/commands.h"
 
 namespace cudah264::bench {
 namespace {

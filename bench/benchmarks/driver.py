@@ -88,7 +88,7 @@ class Hang(Failure):
 
 
 def job_line(pipeline: list[str], options: dict[str, object]) -> str:
-    """tests/bench/driver/job.h explains the options."""
+    """bench/driver/job.h explains the options."""
     words = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     return shlex.join([*words, "--", *pipeline]) + "\n"
 

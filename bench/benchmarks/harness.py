@@ -47,7 +47,7 @@ class Harness:
         os.environ["GST_PLUGIN_PATH"] = ":".join(filter(None, paths))
 
     def program(self, name: str) -> Path:
-        path: Path = self.arguments.build / "tests" / "bench" / name
+        path: Path = self.arguments.build / "bench" / name
         if not path.exists():
             raise Failure(f"{path} is missing: build the project, or name the folder with --build")
         return path

@@ -10,41 +10,40 @@
 #include <cuda_runtime_api.h>
 #endif
 
-#include "tests/bench/driver/json.h"
-#include "tests/bench/driver/stream.h"
+#include "bench/driver/stream.h"
 
 namespace cudah264::bench {
 namespace {
 
 // In bytes. Pinned pages are among the resident ones, and are not anonymous.
-std::string memory_in_use() {
-  json::Fields fields;
+Json memory_in_use() {
+  Json fields;
   std::ifstream status("/proc/self/status");
   for (std::string line; std::getline(status, line);) {
     std::string name;
     int64_t kibibytes = 0;
     std::istringstream(line) >> name >> kibibytes;
-    if (name == "VmRSS:") fields.emplace_back("resident", std::to_string(kibibytes * 1024));
-    if (name == "RssAnon:") fields.emplace_back("anonymous", std::to_string(kibibytes * 1024));
+    if (name == "VmRSS:") fields["resident"] = kibibytes * 1024;
+    if (name == "RssAnon:") fields["anonymous"] = kibibytes * 1024;
   }
 #ifdef CUDAH264_HAVE_CUDA
   size_t free = 0;
   size_t total = 0;
-  if (cudaMemGetInfo(&free, &total) == cudaSuccess) fields.emplace_back("gpu", std::to_string(total - free));
+  if (cudaMemGetInfo(&free, &total) == cudaSuccess) fields["gpu"] = total - free;
 #endif
-  return json::object(fields);
+  return fields;
 }
 
 class Driver {
  public:
-  std::string run(const Job& job) {
+  Json run(const Job& job) {
     if (job.hold) {
       held_.emplace_back(job, nullptr, 0);
-      return "{}";
+      return Json::object();
     }
     const Clip* clip = job.clip.empty() ? nullptr : &clips_.try_emplace(job.clip, job.clip).first->second;
-    json::Fields result;
-    if (job.memory) result.emplace_back("memory_before", memory_in_use());
+    Json result;
+    if (job.memory) result["memory_before"] = memory_in_use();
 
     // Live copies begin at different frames, so that none finds another's input in a cache.
     const bool live = job.live_fps > 0;
@@ -61,11 +60,9 @@ class Driver {
     }
 
     for (Stream& stream : streams) stream.finish();
-    if (job.memory) result.emplace_back("memory_after", memory_in_use());
-    std::vector<std::string> reports;
-    for (const Stream& stream : streams) reports.push_back(stream.report());
-    result.emplace_back("streams", json::array(reports));
-    return json::object(result);
+    if (job.memory) result["memory_after"] = memory_in_use();
+    for (const Stream& stream : streams) result["streams"].push_back(stream.report());
+    return result;
   }
 
  private:
@@ -83,11 +80,13 @@ int main(int count, char** arguments) {
   std::ifstream file;
   if (count > 1) file.open(arguments[1]);
   for (std::string line; std::getline(count > 1 ? file : std::cin, line);) {
+    Json result;
     try {
-      std::cout << driver.run(parse_job(line)) << '\n';
+      result = driver.run(parse_job(line));
     } catch (const std::exception& error) {
-      std::cout << json::object({{"error", json::text(error.what())}}) << '\n';
+      result = {{"error", error.what()}};
     }
-    std::cout.flush();
+    // An error may quote a file's name, which need not be UTF-8.
+    std::cout << result.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n' << std::flush;
   }
 }

@@ -3,10 +3,9 @@
 #include <stdexcept>
 #include <vector>
 
+#include "bench/kernels/commands.h"
+#include "bench/kernels/transforms.h"
 #include "cuda/device/buffers.h"
-#include "tests/bench/driver/json.h"
-#include "tests/bench/kernels/commands.h"
-#include "tests/bench/kernels/transforms.h"
 
 namespace cudah264::bench {
 namespace {
@@ -40,7 +39,7 @@ int plain_coefficient(const uint32_t* source, const uint32_t* prediction, int bl
 // Checks a sample of blocks against the definition, and all of them against `expected`, which the first form
 // fills.
 template <int kSize, Form kForm>
-std::string time_form(DeviceContext& context, const char* name, std::vector<int>& expected) {
+Json time_form(DeviceContext& context, const char* name, std::vector<int>& expected) {
   const Effort effort = context.is_gpu() ? Effort{4, 200, 35} : Effort{1, 2, 1};
   const int samples = effort.frames * kFrameSamples;
   const int blocks = samples / (kSize * kSize);
@@ -73,14 +72,13 @@ std::string time_form(DeviceContext& context, const char* name, std::vector<int>
 
   const std::vector<KernelTime> times = device->kernel_times();
   const double microseconds = std::ranges::find(times, kernel.kName, &KernelTime::name)->microseconds;
-  return json::object(
-      {{"size", json::text(size)},
-       {"form", json::text(name)},
-       {"us_per_frame", std::to_string(microseconds / (effort.frames * effort.rounds * effort.launches))}});
+  return {{"size", size},
+          {"form", name},
+          {"us_per_frame", microseconds / (effort.frames * effort.rounds * effort.launches)}};
 }
 
 template <int kSize>
-void time_forms(DeviceContext& context, std::vector<std::string>& rows) {
+void time_forms(DeviceContext& context, std::vector<Json>& rows) {
   std::vector<int> expected;
   rows.push_back(time_form<kSize, Form::Butterfly>(context, "butterfly", expected));
   rows.push_back(time_form<kSize, Form::MatrixRows>(context, "matrix rows, butterfly columns", expected));
@@ -89,11 +87,11 @@ void time_forms(DeviceContext& context, std::vector<std::string>& rows) {
 
 }  // namespace
 
-std::string time_transforms(DeviceContext& context) {
-  std::vector<std::string> rows;
+Json time_transforms(DeviceContext& context) {
+  std::vector<Json> rows;
   time_forms<4>(context, rows);
   time_forms<8>(context, rows);
-  return json::object({{"device", json::text(context.name())}, {"transforms", json::array(rows)}});
+  return {{"device", context.name()}, {"transforms", rows}};
 }
 
 }  // namespace cudah264::bench

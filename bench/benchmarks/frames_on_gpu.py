@@ -11,7 +11,7 @@ from .harness import Harness, fed, sink
 from .speed import SERIAL
 
 # The names of the kernels ahead of the encoder begin so.
-INGEST_STAGES = ("convert", "scale", "denoise", "background-blur")
+INGEST_STAGES = ("convert", "scale", "denoise", "blur")
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,11 @@
 #include <limits>
 #include <stdexcept>
 
+#include "bench/driver/clip.h"
+#include "bench/kernels/commands.h"
 #include "common/h264/entropy/cabac_bins.h"
 #include "common/h264/entropy/cabac_engine.h"
 #include "common/pipeline/backend.h"
-#include "tests/bench/driver/clip.h"
-#include "tests/bench/driver/json.h"
-#include "tests/bench/kernels/commands.h"
 
 namespace cudah264::bench {
 namespace {
@@ -116,8 +115,8 @@ Image image_of(const Clip& clip, int index) {
 
 }  // namespace
 
-std::string time_entropy(const std::shared_ptr<DeviceContext>& context, const std::string& path, int frames,
-                         Options options) {
+Json time_entropy(const std::shared_ptr<DeviceContext>& context, const std::string& path, int frames,
+                  Options options) {
   const Clip clip(path);
   const GstVideoInfo& info = clip.info();
   options.format = {.width = info.width, .height = info.height, .frame_rate = {info.fps_n, info.fps_d}};
@@ -136,9 +135,9 @@ std::string time_entropy(const std::shared_ptr<DeviceContext>& context, const st
   }
   encoder.release_held_frames();
   for (; received < frames; ++received) encoder.receive();
-  return json::object({{"bins", std::to_string(totals.bins / frames)},
-                       {"one_thread_us", std::to_string(totals.one_thread_us / frames)},
-                       {"arithmetic_us", std::to_string(totals.arithmetic_us / frames)}});
+  return {{"bins", totals.bins / frames},
+          {"one_thread_us", totals.one_thread_us / frames},
+          {"arithmetic_us", totals.arithmetic_us / frames}};
 }
 
 }  // namespace cudah264::bench

@@ -1,5 +1,5 @@
-"""Measures cudah264enc beside x264. Each command prints a table and writes JSON; docs/internals/benchmarking.md has
-the method."""
+"""Measures cudah264enc beside x264. Each command prints a table and writes JSON;
+docs/internals/benchmarking.md has the method."""
 
 import os
 import sys
