@@ -1,8 +1,12 @@
-// Decoders give exactly the encoder's reconstruction, with every tool.
+// Decoders give exactly the encoder's reconstruction, with every tool. Each test also checks that its cases
+// reach what its name says, since a case that stopped doing so would still decode.
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <set>
+#include <tuple>
 
+#include "common/control/settings/settings.h"
 #include "tests/conformance/encoding.h"
 
 namespace cudah264::conformance {
@@ -15,6 +19,39 @@ Case for_files(Case test) {
   test.name += ", for files";
   test.options.zero_latency = false;
   return test;
+}
+
+// The NAL units of types 1 and 5.
+int slices_in(const Bytes& unit) {
+  int slices = 0;
+  for (size_t i = 3; i < unit.size(); ++i) {
+    const bool after_start_code = unit[i - 3] == 0 && unit[i - 2] == 0 && unit[i - 1] == 1;
+    if (after_start_code && ((unit[i] & 31) == 1 || (unit[i] & 31) == 5)) ++slices;
+  }
+  return slices;
+}
+
+Bytes luma_of_macroblock(const Bytes& picture, int width, int column, int row) {
+  Bytes luma;
+  for (int y = 16 * row; y < 16 * row + 16; ++y) {
+    const auto first = picture.begin() + y * width + 16 * column;
+    luma.insert(luma.end(), first, first + 16);
+  }
+  return luma;
+}
+
+// The picture moved to the right, with its left edge repeated as a decoder repeats it (8.4.2.2).
+Bytes slid_right(const Bytes& picture, const h264::VideoFormat& format, int pixels) {
+  Bytes slid;
+  for (const int shift : {0, 1, 1}) {
+    for (int y = 0; y < format.height >> shift; ++y) {
+      const size_t row = slid.size();
+      for (int x = 0; x < format.width >> shift; ++x) {
+        slid.push_back(picture[row + std::max(x - (pixels >> shift), 0)]);
+      }
+    }
+  }
+  return slid;
 }
 
 TEST(Comparison, NamesTheFrameAndTheMacroblock) {
@@ -30,11 +67,30 @@ TEST(Comparison, NamesTheFrameAndTheMacroblock) {
 
 TEST(Decoders, AgreeOnRandomSizesContentAndOptions) {
   constexpr uint32_t kBatch = 40;
+  std::set<Preset> presets;
+  std::set<RateMode> modes;
+  std::set<std::string> features;
   for (uint32_t first = 0; first < soak(2 * kBatch); first += kBatch) {
     std::vector<Case> cases;
     for (uint32_t seed = first; seed < first + kBatch; ++seed) cases.push_back(random_case(seed));
-    expect_conformance(cases);
+    const std::vector<Encoded> results = expect_conformance(cases);
+    for (size_t i = 0; i < cases.size(); ++i) {
+      const Options& options = cases[i].options;
+      const h264::Sequence sequence = resolve(options).stream.sequence;
+      presets.insert(options.preset);
+      modes.insert(options.rate.mode);
+      features.insert(sequence.cabac ? "CABAC" : "CAVLC");
+      if (sequence.transform_8x8) features.insert("8x8 transform");
+      if (options.format.width % 16 != 0 && options.format.height % 16 != 0) features.insert("cropping");
+      if (results[i].count(SliceType::B) > 0) features.insert("B pictures");
+      if (slices_in(results[i].stream.access_units.back()) > 1) features.insert("slices");
+      if (std::ranges::any_of(results[i].packets, &Packet::recovery_point)) features.insert("intra refresh");
+    }
   }
+  EXPECT_EQ(presets.size(), static_cast<size_t>(Preset::Placebo) + 1);
+  EXPECT_EQ(modes.size(), 4U);
+  EXPECT_EQ(features, (std::set<std::string>{"CABAC", "CAVLC", "8x8 transform", "cropping", "B pictures",
+                                             "slices", "intra refresh"}));
 }
 
 TEST(Decoders, AgreeOnTheSmallestAndThinnestPictures) {
@@ -43,8 +99,14 @@ TEST(Decoders, AgreeOnTheSmallestAndThinnestPictures) {
     cases.push_back(
         make_case(std::to_string(width) + "x" + std::to_string(height), Content::Moving, width, height, 6));
     cases.push_back(for_files(cases.back()));
+    cases.back().options.scenecut = false;
   }
-  expect_conformance(cases);
+  int b_pictures = 0;
+  for (const Encoded& encoded : expect_conformance(cases)) {
+    EXPECT_GT(encoded.count(SliceType::P), 0);
+    b_pictures += encoded.count(SliceType::B);
+  }
+  EXPECT_GT(b_pictures, 0);
 }
 
 TEST(Decoders, AgreeAtEveryQp) {
@@ -53,7 +115,12 @@ TEST(Decoders, AgreeAtEveryQp) {
     cases.push_back(make_case("QP " + std::to_string(qp), Content::Moving, 48, 32, 3, qp));
     cases.back().options.profile = qp % 2 == 0 ? Profile::High : Profile::ConstrainedBaseline;
   }
-  expect_conformance(cases);
+  const std::vector<Encoded> results = expect_conformance(cases);
+  for (int qp = 0; qp <= 51; ++qp) {
+    const Packet& last = results[qp].packets.back();
+    EXPECT_EQ(last.type, SliceType::P) << "QP " << qp;
+    EXPECT_DOUBLE_EQ(last.mean_qp, qp);
+  }
 }
 
 TEST(Decoders, AgreeOnHarshContentWhichStaysWithinTheBitsThatAMacroblockMayTake) {
@@ -68,9 +135,12 @@ TEST(Decoders, AgreeOnHarshContentWhichStaysWithinTheBitsThatAMacroblockMayTake)
       }
     }
   }
+  size_t largest = 0;
   for (const Encoded& encoded : expect_conformance(cases)) {
-    for (const Bytes& unit : encoded.stream.access_units) EXPECT_LE(unit.size(), kMostBytes);
+    for (const Bytes& unit : encoded.stream.access_units) largest = std::max(largest, unit.size());
   }
+  EXPECT_LE(largest, kMostBytes);
+  EXPECT_GE(largest, size_t{kMacroblocks} * h264::kPcmBytes) << "no picture came near the limit";
 }
 
 TEST(Decoders, AgreeOnEveryPreset) {
@@ -87,37 +157,90 @@ TEST(Decoders, AgreeOnEveryPreset) {
     EXPECT_EQ(results[i].count(SliceType::B) > 0, !cases[i].options.zero_latency) << cases[i].name;
     EXPECT_GT(psnr(cases[i].clip.back(), results[i].reconstruction.back()), 29) << cases[i].name;
   }
+  // Only placebo is another preset's twin.
+  std::set<std::vector<Bytes>> streams;
+  for (const Encoded& encoded : results) streams.insert(encoded.stream.access_units);
+  EXPECT_GE(streams.size(), cases.size() - 2);
 }
 
-TEST(Decoders, AgreeOnEverySearchWithVectorsFarOutsideThePicture) {
+TEST(Decoders, AgreeOnEverySearchOfFastMotion) {
   std::vector<Case> cases;
   for (const SearchMethod search : {SearchMethod::Full, SearchMethod::Fast, SearchMethod::Adaptive}) {
     cases.push_back(
         make_case("search " + std::to_string(static_cast<int>(search)), Content::Racing, 144, 112, 5));
     cases.back().options.search = search;
+    cases.back().options.scenecut = false;
     cases.push_back(for_files(cases.back()));
   }
-  expect_conformance(cases);
+  std::set<std::vector<Bytes>> streams;
+  for (const Encoded& encoded : expect_conformance(cases)) {
+    EXPECT_EQ(encoded.count(SliceType::I), 1);
+    streams.insert(encoded.stream.access_units);
+  }
+  EXPECT_EQ(streams.size(), cases.size()) << "two searches gave the same stream";
+}
+
+TEST(Decoders, AgreeOnEverySearchWithVectorsWhollyOutsideThePicture) {
+  constexpr int kSlide = 32;
+  std::vector<Case> cases;
+  for (const SearchMethod search : {SearchMethod::Full, SearchMethod::Fast, SearchMethod::Adaptive}) {
+    Case test = make_case("search " + std::to_string(static_cast<int>(search)), Content::Still, 144, 112, 1);
+    test.options.search = search;
+    test.options.search_range = 48;
+    test.options.scenecut = false;
+    test.clip.push_back(slid_right(encode(test).reconstruction[0], test.options.format, kSlide));
+    cases.push_back(test);
+  }
+  const std::vector<Encoded> results = expect_conformance(cases);
+  for (size_t i = 0; i < cases.size(); ++i) {
+    // Nothing but a vector into the repeated edge gives the first column exactly, at this QP.
+    const h264::VideoFormat& format = cases[i].options.format;
+    int exact = 0;
+    for (int row = 0; row < format.height_in_mbs(); ++row) {
+      exact += static_cast<int>(luma_of_macroblock(results[i].reconstruction[1], format.width, 0, row) ==
+                                luma_of_macroblock(cases[i].clip[1], format.width, 0, row));
+    }
+    EXPECT_GT(exact, 0) << cases[i].name;
+  }
 }
 
 TEST(Decoders, AgreeOnPicturesOfSeveralTilesAndSlices) {
   std::vector<Case> cases;
-  for (const Preset preset : {Preset::Ultrafast, Preset::Superfast, Preset::Medium}) {
-    Case test = make_case("preset " + std::to_string(static_cast<int>(preset)), Content::Moving, 560, 280, 3);
+  for (const auto& [preset, width, height, slices] : {std::tuple{Preset::Ultrafast, 560, 280, 1},
+                                                      {Preset::Superfast, 560, 280, 4},
+                                                      {Preset::Medium, 1000, 64, 2},
+                                                      {Preset::Medium, 64, 600, 4}}) {
+    Case test =
+        make_case("preset " + std::to_string(static_cast<int>(preset)), Content::Moving, width, height, 3);
     test.options.preset = preset;
     test.options.bframes = 1;
-    test.options.slices = preset == Preset::Ultrafast ? 1 : 4;
+    test.options.slices = slices;
     cases.push_back(test);
   }
-  expect_conformance(cases);
+  const std::vector<Encoded> results = expect_conformance(cases);
+  for (size_t i = 0; i < cases.size(); ++i) {
+    SCOPED_TRACE(cases[i].name);
+    const Options& options = cases[i].options;
+    const Effort effort = resolve(options).effort;
+    ASSERT_GT(effort.tile_columns, 0);
+    EXPECT_TRUE(effort.tile_columns < options.format.width_in_mbs() ||
+                effort.tile_rows < options.format.height_in_mbs());
+    for (const Bytes& unit : results[i].stream.access_units) EXPECT_EQ(slices_in(unit), options.slices);
+  }
 }
 
 TEST(Decoders, AgreeOnFadesWhichWeightsMakeCheaper) {
   Case weighted = make_case("weighted", Content::Fade, 96, 64, 20);
+  // So that weights are the only tool that Constrained Baseline takes away.
   weighted.options.cabac = false;
+  weighted.options.transform_8x8 = false;
   Case plain = weighted;
   plain.options.profile = Profile::ConstrainedBaseline;
-  const std::vector<Encoded> results = expect_conformance({weighted, plain, for_files(weighted)});
+  ASSERT_TRUE(resolve(weighted.options).stream.sequence.weighted_pred);
+  ASSERT_FALSE(resolve(plain.options).stream.sequence.weighted_pred);
+  Case files = for_files(weighted);
+  files.options.transform_8x8 = true;
+  const std::vector<Encoded> results = expect_conformance({weighted, plain, files});
   EXPECT_LT(results[0].bytes(), results[1].bytes() * 9 / 10);
 }
 
@@ -128,7 +251,11 @@ TEST(Decoders, AgreeWhereFrameNumAndPictureOrderWrap) {
   Case files = for_files(live);
   files.options.bframes = 3;
   files.options.lookahead = 0;
-  for (const Encoded& encoded : expect_conformance({live, files})) {
+  // Only a stream that reorders sends its picture order, which rises by two a frame.
+  ASSERT_GT(2 * files.clip.size(), 1U << h264::kLog2MaxPicOrderCntLsb);
+  const std::vector<Encoded> results = expect_conformance({live, files});
+  EXPECT_GT(results[1].count(SliceType::B), 0);
+  for (const Encoded& encoded : results) {
     EXPECT_EQ(std::ranges::count(encoded.packets, true, &Packet::idr), 1);
     EXPECT_GT(std::ranges::count(encoded.packets, true, &Packet::reference), 1 << h264::kLog2MaxFrameNum);
   }
@@ -142,7 +269,11 @@ TEST(Decoders, AgreeOnForcedAndConsecutiveIdrPictures) {
   Case refreshing = live;
   refreshing.options.intra_refresh = true;
   refreshing.options.key_interval = 4;
-  for (const Encoded& encoded : expect_conformance({live, for_files(live), refreshing})) {
+  const std::vector<Encoded> results = expect_conformance({live, for_files(live), refreshing});
+  EXPECT_GT(results[1].count(SliceType::B), 0);
+  EXPECT_TRUE(std::ranges::any_of(results[2].packets,
+                                  [](const Packet& packet) { return packet.recovery_point && !packet.idr; }));
+  for (const Encoded& encoded : results) {
     for (const Packet& packet : encoded.packets) {
       EXPECT_EQ(packet.idr, packet.id == 0 || forced(packet.id)) << "frame " << packet.id;
     }
@@ -157,6 +288,8 @@ TEST(Decoders, AgreeOnCutsWhichBecomeKeyFrames) {
   for (const Packet& packet : results[0].packets) {
     EXPECT_EQ(packet.type == SliceType::I, packet.id % 30 == 0) << "frame " << packet.id;
   }
+  test.options.scenecut = false;
+  EXPECT_EQ(encode(test).count(SliceType::I), 1) << "the key frame was due anyway";
 }
 
 TEST(Decoders, AgreeWhereRegionsSwingTheQpFromEndToEnd) {
@@ -167,7 +300,14 @@ TEST(Decoders, AgreeWhereRegionsSwingTheQpFromEndToEnd) {
   };
   Case baseline = test;
   baseline.options.profile = Profile::ConstrainedBaseline;
-  expect_conformance({test, baseline, for_files(test)});
+  for (const Encoded& encoded : expect_conformance({test, baseline, for_files(test)})) {
+    const auto psnr_in_column = [&](int column) {
+      return psnr(luma_of_macroblock(test.clip[0], 96, column, 1),
+                  luma_of_macroblock(encoded.reconstruction[0], 96, column, 1));
+    };
+    EXPECT_GT(psnr_in_column(0), 50);
+    EXPECT_LT(psnr_in_column(2), 20);
+  }
 }
 
 // Expects that a decoder which lost one frame is wrong, and is right again once a whole refresh has passed.
