@@ -1,14 +1,12 @@
 # shellcheck shell=bash
-# What tools/encode, tools/test, tools/package and .ci/run share: packages, the build and Python. Source it.
+# What the scripts in tools/ and .ci/run share: packages, the build and Python. Source it.
 
 root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
 build=$(realpath -m "${BUILD_DIR:-$root/build}")
 venv=$root/.venv
 
-build_packages=(
-  g++ meson ninja-build pkg-config libgl-dev
-  libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev
-)
+library_packages=(g++ meson ninja-build pkg-config)
+build_packages=("${library_packages[@]}" libgl-dev libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev)
 # shellcheck disable=SC2034 # Used by the scripts that source this one.
 encode_packages=(
   python3-gi gir1.2-gstreamer-1.0 gstreamer1.0-tools gstreamer1.0-libav
@@ -17,7 +15,8 @@ encode_packages=(
 # shellcheck disable=SC2034
 test_packages=(
   ffmpeg x264 libgtest-dev libgmock-dev libopenh264-dev libgstreamer-plugins-bad1.0-dev
-  libgstrtspserver-1.0-dev gstreamer1.0-nice gstreamer1.0-rtsp python3-venv iproute2 dpkg-dev
+  libgstrtspserver-1.0-dev gstreamer1.0-nice gstreamer1.0-rtsp python3-venv iproute2 debhelper
+  libcli11-dev nlohmann-json3-dev
 )
 
 say() { echo "$*" >&2; }
@@ -50,13 +49,6 @@ install_packages() {
     fail "could not install ${missing[*]}"
 }
 
-# Prints the compiler that Meson would find, if it is from CUDA 12 or later.
-usable_nvcc() {
-  local nvcc
-  nvcc=$(command -v nvcc || command -v /usr/local/cuda/bin/nvcc) &&
-    [[ $("$nvcc" --version) =~ release\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= 12)) && echo "$nvcc"
-}
-
 # Prints this machine's compute capabilities from Turing on, as Meson's option takes them.
 local_architectures() {
   { nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null || true; } |
@@ -78,19 +70,14 @@ explain_missing_toolkit() {
 
 # Sets `cuda_options` for the GPUs of this machine alone, which is much the quickest to build.
 choose_cuda_options() {
-  local architectures nvcc
+  local architectures
   architectures=$(local_architectures)
   cuda_options=(-Dcuda=disabled)
   [[ $architectures ]] || return 0
-  if ! nvcc=$(usable_nvcc); then
-    explain_missing_toolkit
-    return
-  fi
   # Without gstreamer-cuda's headers, frames from NVDEC would pass through host memory.
   install_packages libgstreamer-plugins-bad1.0-dev
-  # A GPU that is newer than the compiler runs the PTX of the default list.
-  if grep -qvxFf <("$nvcc" --list-gpu-code | sed s/sm_//) <<<"$architectures"; then architectures=; fi
-  cuda_options=(-Dcuda=enabled "-Dgpu_architectures=${architectures//$'\n'/,}")
+  # Meson looks for nvcc, and configure() asks it afterwards what it found.
+  cuda_options=(-Dcuda=auto "-Dgpu_architectures=${architectures//$'\n'/,}")
 }
 
 # Keeps a command's output to itself unless it fails.
@@ -112,6 +99,10 @@ configure() {
     quietly meson setup --reconfigure "$build" "$root" "${options[@]}"
   else
     return 0
+  fi
+  if [[ ${cuda_options[0]} == -Dcuda=auto && $(ninja -C "$build" -t targets all) != *.gpu.o* ]]; then
+    explain_missing_toolkit
+    options=() # So the next run looks again.
   fi
   echo "${options[*]}" >"$chosen"
 }

@@ -1,4 +1,5 @@
-# Finds the CUDA toolkit. Meson's own CUDA support lags behind nvcc's releases, so custom targets call nvcc.
+# Finds the CUDA toolkit, for the scripts too.
+# Meson's own CUDA support lags behind nvcc's releases, so custom targets call nvcc.
 #
 #   have_cuda      whether the GPU backend is built
 #   nvcc_command   compiles @INPUT@ as CUDA into @OUTPUT@, and writes @DEPFILE@
@@ -25,11 +26,20 @@ if not have_cuda
   subdir_done()
 endif
 
+known = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
+foreach architecture : get_option('gpu_architectures')
+  # nvcc does not list its variants, such as 90a and 100f. Below 75 there is no PTX that could stand in.
+  plain = not architecture.endswith('a') and not architecture.endswith('f')
+  if plain and 'sm_' + architecture not in known and architecture.version_compare('> 75')
+    warning('CUDA @0@ does not know sm_@1@. Building the default list, whose PTX later GPUs run.'.format(cuda_version, architecture))
+    gpu_architectures = []
+  endif
+endforeach
+
 if gpu_architectures.length() == 0
   # Code for x.0 also runs on x.1 to x.9, except on a Jetson, which needs its own: Orin is 87, and Thor is 110 (101 before
   # CUDA 13). Blackwell needs CUDA 12.8; before that it runs Hopper's PTX. The last that nvcc knows gets the PTX, and that
   # is 90 or 120, never a Jetson's.
-  known = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
   foreach architecture : ['75', '80', '87', '90', '100', '101', '110', '120']
     if 'sm_' + architecture in known
       gpu_architectures += architecture
