@@ -32,9 +32,10 @@ kernel_sources = files(
 runtime_sources = files(
   'device/cpu_device.cpp',
   'device/occupancy.cpp',
-  'stages/analysis.cpp',
   'stages/ingest.cpp',
+  'stages/intake.cpp',
   'stages/kernel_backend.cpp',
+  'stages/lookahead_stages.cpp',
   'stages/picture_stages.cpp',
   'stages/pixel_layout.cpp',
   'stages/rgb_layout.cpp',

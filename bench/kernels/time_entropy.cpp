@@ -6,7 +6,7 @@
 #include "bench/kernels/commands.h"
 #include "common/h264/entropy/cabac_bins.h"
 #include "common/h264/entropy/cabac_engine.h"
-#include "common/pipeline/backend.h"
+#include "common/pipeline/encoder.h"
 
 namespace cudah264::bench {
 namespace {
@@ -62,14 +62,9 @@ class TimingBackend final : public Backend {
   PictureRef prepare(const Image& image, const Filters& filters, int64_t display_index) override {
     return inner_->prepare(image, filters, display_index);
   }
-  SourceStatistics measure(DevicePicture& picture) override { return inner_->measure(picture); }
-  std::vector<PredictionCost> estimate(std::span<const Prediction> predictions) override {
-    return inner_->estimate(predictions);
-  }
-  void forget_estimate(DevicePicture& picture) override { inner_->forget_estimate(picture); }
-  void propagate(std::span<const Prediction> predictions, int qp) override {
-    inner_->propagate(predictions, qp);
-  }
+  void ask(const Question& question) override { inner_->ask(question); }
+  Answer wait_for_answer(const Question& question) override { return inner_->wait_for_answer(question); }
+  void propagate(const Propagation& propagation) override { inner_->propagate(propagation); }
   [[nodiscard]] std::vector<StageTime> stage_times(int64_t frames) const override {
     return inner_->stage_times(frames);
   }

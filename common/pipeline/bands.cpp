@@ -8,7 +8,10 @@
 #include "common/h264/entropy/cabac_engine.h"
 #include "common/h264/entropy/cavlc.h"
 
-namespace cudah264::h264 {
+namespace cudah264 {
+
+using namespace h264;
+
 namespace {
 
 // More of them even out the threads' shares, but each has to go over the row above it.
@@ -104,6 +107,21 @@ struct Bands::Band {
 Bands::Bands() = default;
 Bands::~Bands() = default;
 
+std::vector<uint8_t> Bands::write_access_unit(const Sequence& sequence, const AccessUnit& unit,
+                                              const CodedMacroblocks& macroblocks, NalFormat format,
+                                              WorkerPool& workers, int threads) {
+  const std::vector<Slice> slices = slices_of(sequence, unit, macroblocks);
+  cut(slices, kBandsPerThread * threads);
+  sequence.cabac ? code_cabac(workers, threads) : code_cavlc(workers, threads);
+  const auto join = [&](const Slice& slice, BitWriter& out) {
+    return sequence.cabac ? join_cabac(slice, out) : join_cavlc(slice, out);
+  };
+  std::vector<uint8_t> bytes = h264::write_access_unit(sequence, unit, slices, join, format);
+  count_ = 0;
+  if (bytes_held() > kMostBytesKept) bands_.clear();
+  return bytes;
+}
+
 void Bands::cut(std::span<const Slice> slices, int most) {
   const int per_slice = divide_up(most, static_cast<int>(slices.size()));
   if (bands_.size() < per_slice * slices.size()) bands_ = std::vector<Band>(per_slice * slices.size());
@@ -119,9 +137,7 @@ void Bands::cut(std::span<const Slice> slices, int most) {
   }
 }
 
-void Bands::code(std::span<const Slice> slices, bool cabac, WorkerPool& workers, int threads) {
-  cut(slices, kBandsPerThread * threads);
-  if (cabac) return code_cabac(workers, threads);
+void Bands::code_cavlc(WorkerPool& workers, int threads) {
   std::atomic<size_t> next = 0;
   on_threads(workers, threads, [&] {
     for (size_t i = next++; i < count_; i = next++) bands_[i].cavlc.record(*bands_[i].slice, bands_[i].rows);
@@ -164,20 +180,16 @@ size_t Bands::bytes_held() const {
   return bytes;
 }
 
-void Bands::finish() {
-  count_ = 0;
-  if (bytes_held() > kMostBytesKept) bands_.clear();
-}
-
-void Bands::write_cavlc_slice_data(const Slice& slice, BitWriter& out) const {
+int64_t Bands::join_cavlc(const Slice& slice, BitWriter& out) const {
   unsigned skip_run = 0;
   for (const Band& band : std::span(bands_).first(count_)) {
     if (band.slice == &slice) band.cavlc.write(skip_run, out);
   }
   end_cavlc_slice_data(skip_run, out);
+  return 0;
 }
 
-int64_t Bands::write_cabac_slice_data(const Slice& slice, BitWriter& out) const {
+int64_t Bands::join_cabac(const Slice& slice, BitWriter& out) const {
   out.align_with_ones();  // cabac_alignment_one_bit
   CabacEngine engine(initial_states(slice.type, slice.qp), out);
   for (const Band& band : std::span(bands_).first(count_)) {
@@ -187,4 +199,4 @@ int64_t Bands::write_cabac_slice_data(const Slice& slice, BitWriter& out) const 
   return engine.bins();
 }
 
-}  // namespace cudah264::h264
+}  // namespace cudah264

@@ -4,10 +4,10 @@
 #include <span>
 #include <vector>
 
-#include "common/h264/entropy/slice_data.h"
+#include "common/h264/headers/access_unit.h"
 #include "common/support/worker_pool.h"
 
-namespace cudah264::h264 {
+namespace cudah264 {
 
 // Codes bands of a few rows side by side, and then joins them.
 class Bands {
@@ -17,24 +17,26 @@ class Bands {
   Bands(const Bands&) = delete;
   Bands& operator=(const Bands&) = delete;
 
-  void code(std::span<const Slice> slices, bool cabac, WorkerPool& workers, int threads);
+  // Gives what h264::write_access_unit() does, sooner and for more work, on up to `threads` threads.
+  std::vector<uint8_t> write_access_unit(const h264::Sequence& sequence, const h264::AccessUnit& unit,
+                                         const h264::CodedMacroblocks& macroblocks, h264::NalFormat format,
+                                         WorkerPool& workers, int threads);
 
-  // As in slice_data.h, for one of the very slices that were last coded.
-  void write_cavlc_slice_data(const Slice& slice, BitWriter& out) const;
-  int64_t write_cabac_slice_data(const Slice& slice, BitWriter& out) const;
-
-  // Once the slices are written. Keeps the memory for the next picture, unless that is a great deal.
-  void finish();
+  // The memory is kept for the next picture, unless it is a great deal.
   [[nodiscard]] size_t bytes_held() const;
 
  private:
   struct Band;
 
-  void cut(std::span<const Slice> slices, int most);
+  void cut(std::span<const h264::Slice> slices, int most);
+  void code_cavlc(WorkerPool& workers, int threads);
   void code_cabac(WorkerPool& workers, int threads);
+  // These write the data of one of the slices that were cut, and return the number of bins.
+  int64_t join_cavlc(const h264::Slice& slice, h264::BitWriter& out) const;
+  int64_t join_cabac(const h264::Slice& slice, h264::BitWriter& out) const;
 
   std::vector<Band> bands_;  // The first count_ are in use.
   size_t count_ = 0;
 };
 
-}  // namespace cudah264::h264
+}  // namespace cudah264

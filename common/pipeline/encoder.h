@@ -2,22 +2,20 @@
 #pragma once
 
 #include <array>
-#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "common/control/rate/rate_control.h"
 #include "common/control/settings/settings.h"
 #include "common/control/time/timeline.h"
 #include "common/h264/headers/syntax.h"
+#include "common/pipeline/backend.h"
 #include "common/pipeline/image.h"
+#include "common/support/monitor.h"
 
 namespace cudah264 {
-
-class Backend;
 
 struct Frame {
   Image image;
@@ -46,14 +44,6 @@ struct Packet {
   std::array<double, 3> psnr{};         // Y, Cb, Cr, with Options::measure_psnr.
   std::vector<uint8_t> reconstruction;  // Cropped I420, with Options::keep_reconstruction.
 };
-
-struct StageTime {
-  std::string name;
-  double microseconds_per_frame = 0;
-};
-
-// When to give up waiting. Empty is never.
-using Deadline = std::optional<std::chrono::steady_clock::time_point>;
 
 // One thread submits and another receives; or one thread does both, and keeps no more than
 // max_frames_in_flight inside. After a failure, receive() delivers the packets that are whole and then throws
@@ -90,7 +80,7 @@ class Encoder {
   [[nodiscard]] std::vector<StageTime> stage_times() const;
 
  private:
-  class Pipeline;
+  struct Pipeline;
   std::unique_ptr<Pipeline> pipeline_;
 };
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "common/control/gop/device_work.h"
 #include "common/h264/headers/syntax.h"
 
 namespace cudah264 {
@@ -51,15 +52,6 @@ enum class MemoryKind {
   Device,    // On the encoder's device, in its context: read in place.
 };
 
-// In the pixels of the input image.
-struct Region {
-  int x = 0;
-  int y = 0;
-  int width = 0;
-  int height = 0;
-  int delta_qp = 0;
-};
-
 struct Image {
   PixelFormat format = PixelFormat::I420;
   int width = 0;  // May be odd, and may differ from the coded size.
@@ -77,13 +69,7 @@ struct Image {
   void* producer_stream = nullptr;
   // Keeps pinned and device memory alive. Dropped, on any thread, once the pixels have been read.
   std::shared_ptr<void> owner;
-  std::vector<Region> regions;
-};
-
-// The least and the greatest sample of a float image, where its black is 0 and its white is 1.
-struct SampleExtremes {
-  float lowest = 0;
-  float highest = 0;
+  std::vector<Region> regions;  // In the pixels of this image.
 };
 
 // The filters ahead of the encoder, by strength from 0 to 100.

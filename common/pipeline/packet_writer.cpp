@@ -27,7 +27,7 @@ constexpr int kMostThreads = 12;
 // out would only add work. So the process needs one set of bands.
 struct PacketWriter::Shared {
   std::atomic<int> writing = 0;
-  h264::Bands bands;
+  Bands bands;
 };
 
 PacketWriter::PacketWriter(const Settings& settings) : settings_(settings), shared_(process_wide<Shared>()) {}
@@ -40,9 +40,11 @@ std::vector<uint8_t> PacketWriter::write_unit(const h264::AccessUnit& unit,
                                                           [](Shared* shared) { --shared->writing; });
   const auto worth =
       static_cast<int>((macroblocks.records.size() + macroblocks.payload.size()) / kWorkPerThread);
-  const h264::Helpers helpers{workers, std::min({worth, kMostThreads, workers.threads()}), shared_->bands};
-  return h264::write_access_unit(settings_.stream.sequence, unit, macroblocks, settings_.options.nal_format,
-                                 alone && helpers.threads > 1 ? &helpers : nullptr);
+  const int threads = std::min({worth, kMostThreads, workers.threads()});
+  const h264::Sequence& sequence = settings_.stream.sequence;
+  const h264::NalFormat format = settings_.options.nal_format;
+  if (!alone || threads < 2) return h264::write_access_unit(sequence, unit, macroblocks, format);
+  return shared_->bands.write_access_unit(sequence, unit, macroblocks, format, workers, threads);
 }
 
 Packet PacketWriter::write(const PlannedPicture& planned, const CodedPicture& coded,

@@ -1,9 +1,11 @@
+// Turns the device's results into packets.
 #pragma once
 
 #include <memory>
 
 #include "common/control/gop/planner.h"
 #include "common/pipeline/backend.h"
+#include "common/pipeline/encoder.h"
 #include "common/support/worker_pool.h"
 
 namespace cudah264 {

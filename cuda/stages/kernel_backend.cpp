@@ -3,7 +3,8 @@
 #include <numeric>
 
 #include "cuda/backends.h"
-#include "cuda/stages/analysis.h"
+#include "cuda/stages/intake.h"
+#include "cuda/stages/lookahead_stages.h"
 #include "cuda/stages/picture_stages.h"
 
 namespace cudah264 {
@@ -84,7 +85,8 @@ class KernelBackend final : public Backend {
         device_(context_->open(settings_.options.threads)),
         geometry_(geometry_of(settings_)),
         intra_order_(upload_intra_order(geometry_, *device_)),
-        analysis_(settings_, *device_) {
+        intake_(settings_, *device_),
+        lookahead_(settings_, *device_) {
     const bool pyramids = settings_.bframes > 0;
     for (size_t i = 0; i < kAnchorQueues + (pyramids ? kBQueues : 0); ++i) {
       queues_.push_back(
@@ -94,16 +96,21 @@ class KernelBackend final : public Backend {
   }
 
   PictureRef prepare(const Image& image, const Filters& filters, int64_t display_index) override {
-    return analysis_.prepare(image, filters, display_index);
+    return intake_.prepare(image, filters, display_index);
   }
-  SourceStatistics measure(DevicePicture& picture) override { return analysis_.measure(stored(picture)); }
-  std::vector<PredictionCost> estimate(std::span<const Prediction> predictions) override {
-    return analysis_.estimate(predictions);
+
+  void ask(const Question& question) override { lookahead_.estimate(question); }
+
+  // An estimate of the new picture ends after its intake, so with the costs first the thread sleeps only
+  // once.
+  Answer wait_for_answer(const Question& question) override {
+    Answer answer;
+    answer.costs = lookahead_.wait_for_costs(question);
+    if (question.new_picture) answer.statistics = intake_.wait_for_statistics(stored(*question.new_picture));
+    return answer;
   }
-  void forget_estimate(DevicePicture& picture) override { analysis_.forget_estimate(stored(picture)); }
-  void propagate(std::span<const Prediction> predictions, int qp) override {
-    analysis_.propagate(predictions, qp);
-  }
+
+  void propagate(const Propagation& propagation) override { lookahead_.propagate(propagation); }
 
   std::unique_ptr<Coding> code(const PicturePlan& plan) override {
     StoredPicture& picture = stored(*plan.picture);
@@ -115,7 +122,7 @@ class KernelBackend final : public Backend {
     auto results = results_.take([&] { return make_results(); });
 
     Queue& queue = *queues_[choose_queue(plan)];
-    if (picture.leant_on) queue.wait_for(analysis_.propagated());
+    if (picture.leant_on) queue.wait_for(lookahead_.propagated());
     PictureStages(settings_, plan, *workspace, intra_order_.get(), queue).run(*results);
     return std::make_unique<DeviceCoding>(settings_, *device_, plan, std::move(workspace), std::move(results),
                                           queue);
@@ -133,7 +140,9 @@ class KernelBackend final : public Backend {
   // Allocating stalls a busy GPU's other users. A live stream would otherwise do it just when it falls
   // behind, and so hold up the rest. This covers a late GPU; late entropy coding still makes the pools grow.
   void stock() {
-    analysis_.stock(settings_.uncoded_pictures + settings_.p_references);
+    const int sources = settings_.uncoded_pictures + settings_.p_references;
+    intake_.stock(sources);
+    lookahead_.stock(sources);
     references_.stock(settings_.pictures_on_device + settings_.p_references,
                       [&] { return make_reference(); });
     workspaces_.stock(settings_.pictures_on_device, [&] { return make_workspace(); });
@@ -165,7 +174,8 @@ class KernelBackend final : public Backend {
   std::unique_ptr<Device> device_;
   Geometry geometry_;
   std::shared_ptr<uint32_t[]> intra_order_;
-  Analysis analysis_;
+  Intake intake_;
+  LookaheadStages lookahead_;
   Pool<ReferenceBuffers> references_;
   Pool<Workspace> workspaces_;
   Pool<Results> results_;

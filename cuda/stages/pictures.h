@@ -14,6 +14,7 @@
 
 namespace cudah264 {
 
+// A picture as it came in, with its pyramid of smaller copies and what is known of each macroblock.
 struct SourceBuffers {
   std::shared_ptr<uint8_t[]> memory;
   uint8_t* samples = nullptr;
@@ -23,6 +24,7 @@ struct SourceBuffers {
   std::shared_ptr<void> image_owner;  // Until the upload is known to be over.
 };
 
+// A picture as a decoder will have it.
 struct ReferenceBuffers {
   std::shared_ptr<uint8_t[]> memory;
   uint8_t* samples = nullptr;
@@ -30,20 +32,16 @@ struct ReferenceBuffers {
   std::unique_ptr<Event> ready;
 };
 
+// The coarse motion from one picture to another, at each level of the pyramid.
 using FieldBuffer = std::shared_ptr<IntegerPel[]>;
+// How each macroblock is best predicted from given references.
 using LinkBuffer = std::shared_ptr<BlockLink[]>;
-
-// How the latest picture before a batch of estimates moved from the one before it.
-struct Tendency {
-  std::shared_ptr<FieldBuffer> field;
-  std::shared_ptr<LinkBuffer> links;
-};
 
 class StoredPicture final : public DevicePicture {
  public:
   struct Estimate {
     std::shared_ptr<LinkBuffer> links;
-    std::shared_ptr<LinkBuffer> earlier_links;  // The tendency at the time, or null.
+    std::shared_ptr<LinkBuffer> earlier_links;  // Those of the question's motion hint, or null.
   };
   // How far back and ahead a prediction reaches; 0 for nowhere.
   using Reach = std::pair<int, int>;
@@ -66,7 +64,7 @@ class StoredPicture final : public DevicePicture {
 
   std::shared_ptr<SourceBuffers> source;
   ExtremesReader read_extremes;
-  bool measured = false;                               // The host has waited for that.
+  bool measured = false;                               // The host has seen its intake end.
   bool leant_on = false;                               // Its importance has been worked out.
   std::map<int, std::shared_ptr<FieldBuffer>> fields;  // By distance.
   std::map<Reach, Estimate> estimates;
@@ -74,6 +72,12 @@ class StoredPicture final : public DevicePicture {
 };
 
 inline StoredPicture& stored(DevicePicture& picture) { return static_cast<StoredPicture&>(picture); }
+
+// A lookahead has to keep ahead of the pictures being coded. Live pictures do best in the order that they
+// came.
+inline Priority priority_ahead_of_coding(const Settings& settings) {
+  return settings.stream.held_frames > 0 ? Priority::Urgent : Priority::Normal;
+}
 
 inline Geometry geometry_of(const Settings& settings) {
   return Geometry::of(settings.options.format.width_in_mbs(), settings.options.format.height_in_mbs());

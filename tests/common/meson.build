@@ -2,8 +2,10 @@
 common_test_sources = files(
   'bitstream_test.cpp',
   'cabac_test.cpp',
+  'monitor_test.cpp',
   'planning_test.cpp',
   'rate_control_test.cpp',
+  'scheduling_test.cpp',
   'standard_test.cpp',
   'worker_pool_test.cpp',
 )

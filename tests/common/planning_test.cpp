@@ -1,4 +1,4 @@
-// What is decided before a picture is coded, over a backend whose costs follow a script.
+// What is decided before a picture is coded, with costs that follow a script.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -137,7 +137,7 @@ TEST(Fades, WeightsStayInTheRangeOfTheirSyntax) {  // 7.4.3.2
 }
 
 // Every picture's intra cost is 1000, and so is the cost of predicting across a cut.
-class ScriptedBackend final : public Backend {
+class ScriptedDevice {
  public:
   std::function<int64_t(int64_t)> b_cost = [](int64_t) { return 50; };
   std::vector<int64_t> cuts;
@@ -145,21 +145,26 @@ class ScriptedBackend final : public Backend {
   std::vector<int64_t> hurried;
   std::map<int64_t, int64_t> key_wishes;  // By frame, the time that was asked for.
   int64_t interval_ns = 20 * kMillisecondNs;
-  bool fading = false;
+  int brightening = 1;  // From each frame to the next.
+  bool fading = false;  // Weights make up for it.
   RateTargets rate;
   int64_t most_held = 0;
   int propagated_qp = 0;
+  std::vector<Question> questions;
 
   std::vector<PlannedPicture> plan(const Options& options, int frames) {
     const Settings settings = resolve(options);
-    Planner planner(settings, *this);
+    Planner planner(settings);
     timeline_ = Timeline(settings.stream.sequence);
     std::vector<PlannedPicture> all;
     for (int index = 0; index < frames; ++index) {
-      std::ranges::move(planner.push(frame(index)), std::back_inserter(all));
+      planner.push(frame(index));
+      serve(planner, all);
       most_held = std::max(most_held, index + 1 - std::ssize(all));
-      if (index + 1 == frames || std::ranges::count(hurried, index) > 0)
-        std::ranges::move(planner.hurry(), std::back_inserter(all));
+      if (index + 1 == frames || std::ranges::count(hurried, index) > 0) {
+        planner.hurry();
+        serve(planner, all);
+      }
     }
     return all;
   }
@@ -174,7 +179,7 @@ class ScriptedBackend final : public Backend {
 
   std::shared_ptr<SourceFrame> frame(int64_t index) {
     auto source = std::make_shared<SourceFrame>();
-    source->picture = prepare({}, {}, index);
+    source->picture = std::make_shared<DevicePicture>(index);
     source->time = timeline_.place({index * interval_ns});
     if (const auto wish = key_wishes.find(index); wish != key_wishes.end())
       source->key_wanted_ns = wish->second;
@@ -183,52 +188,59 @@ class ScriptedBackend final : public Backend {
     return source;
   }
 
-  PictureRef prepare(const Image&, const Filters&, int64_t index) override {
-    return std::make_shared<DevicePicture>(index);
-  }
-  SourceStatistics measure(DevicePicture& picture) override {
-    return picture_with(100 + picture.display_index() % 100, 40);
-  }
-  std::vector<PredictionCost> estimate(std::span<const Prediction> predictions) override {
-    std::vector<PredictionCost> costs;
-    for (const Prediction& prediction : predictions) {
+  Answer answer(const Question& question) {
+    questions.push_back(question);
+    Answer answer;
+    if (question.new_picture)
+      answer.statistics = picture_with(100 + brightening * question.new_picture->display_index() % 100, 40);
+    for (const Prediction& prediction : question.predictions) {
       const int64_t index = prediction.picture->display_index();
       const bool across = std::ranges::any_of(
           cuts, [&](int64_t cut) { return prediction.past->display_index() < cut && cut <= index; });
       const int64_t cost = across ? 1000 : prediction.future != nullptr ? b_cost(index) : 100;
-      costs.push_back({cost, fading ? 2 * cost : cost});
+      answer.costs.push_back({cost, fading ? 2 * cost : cost});
     }
-    return costs;
+    return answer;
   }
-  void forget_estimate(DevicePicture&) override {}
-  void propagate(std::span<const Prediction> predictions, int qp) override {
-    propagated_qp = qp;
+
+ private:
+  void serve(Planner& planner, std::vector<PlannedPicture>& all) {
+    while (!planner.needs_input()) {
+      Planner::Step step = planner.next();
+      if (const auto* question = std::get_if<Question>(&step)) planner.tell(*question, answer(*question));
+      if (auto* release = std::get_if<Planner::Release>(&step)) {
+        if (release->propagation) propagate(*release->propagation);
+        std::ranges::move(release->pictures, std::back_inserter(all));
+      }
+    }
+  }
+
+  void propagate(const Propagation& propagation) {
+    propagated_qp = propagation.qp;
+    const std::span<const Prediction> predictions = propagation.predictions;
     for (size_t i = 0; i < predictions.size(); ++i) {
       for (const Prediction& earlier : predictions.first(i))
         ASSERT_TRUE(earlier.picture != predictions[i].past && earlier.picture != predictions[i].future);
     }
   }
-  std::unique_ptr<Coding> code(const PicturePlan&) override { return nullptr; }
-  [[nodiscard]] std::vector<StageTime> stage_times(int64_t) const override { return {}; }
 
- private:
   Timeline timeline_{h264::Sequence{}};
 };
 
 TEST(PictureTypes, BFramesGoWhereTheyAreCheaper) {
-  ScriptedBackend script;
+  ScriptedDevice script;
   script.b_cost = [](int64_t index) { return index > 4 && index <= 10 ? 400 : 50; };
   EXPECT_EQ(script.types(file_options(), 17), "IbBbPPPPPPPbPbBbP");
 }
 
 TEST(PictureTypes, ACutGetsAKeyFrameAndAFlashDoesNotGetASecond) {
-  ScriptedBackend script;
+  ScriptedDevice script;
   script.cuts = {7, 9};
   EXPECT_EQ(script.types(file_options(), 14), "IbBbPbPIPPbBbP");
 }
 
 TEST(PictureTypes, WithoutScenecutACutOnlyEndsTheBFrames) {
-  ScriptedBackend script;
+  ScriptedDevice script;
   script.cuts = {7};
   Options options = file_options();
   options.scenecut = false;
@@ -236,7 +248,7 @@ TEST(PictureTypes, WithoutScenecutACutOnlyEndsTheBFrames) {
 }
 
 TEST(PictureTypes, AForcedKeyFrameRestartsTheInterval) {
-  ScriptedBackend script;
+  ScriptedDevice script;
   script.forced = {3};
   Options options = file_options();
   options.key_interval = 6;
@@ -244,14 +256,19 @@ TEST(PictureTypes, AForcedKeyFrameRestartsTheInterval) {
 }
 
 TEST(PictureTypes, AnEndlessIntervalEndsBeforePictureOrderLeavesItsRange) {  // 8.2.1
-  ScriptedBackend script;
+  ScriptedDevice script;
   Options options = live_options();
   options.key_interval = -1;
   const Settings settings = resolve(options);
-  PictureTypes types(settings, script);
+  PictureTypes types(settings);
   const auto type_at = [&](int64_t index) {
     types.push(script.frame(index));
-    return types.next(false).at(0).type();
+    for (;;) {
+      const PictureTypes::Step step = types.next(false);
+      const auto* question = std::get_if<Question>(&step);
+      if (question == nullptr) return std::get<Window>(step).at(0).type();
+      types.tell(*question, script.answer(*question));
+    }
   };
   EXPECT_EQ(type_at(0), SliceType::I);
   EXPECT_EQ(type_at(INT32_MAX / 2), SliceType::P);
@@ -261,7 +278,7 @@ TEST(PictureTypes, AnEndlessIntervalEndsBeforePictureOrderLeavesItsRange) {  // 
 TEST(Planner, HoldsNoMoreFramesThanItAnnounces) {
   for (const int bframes : {0, 1, 3, 7}) {
     for (const int lookahead : {0, 1, 5, 16}) {
-      ScriptedBackend script;
+      ScriptedDevice script;
       script.cuts = {21, 50};
       const Options options = file_options(bframes, lookahead);
       EXPECT_EQ(script.plan(options, 90).size(), 90U);
@@ -270,9 +287,34 @@ TEST(Planner, HoldsNoMoreFramesThanItAnnounces) {
   }
 }
 
+TEST(Planner, ALiveFrameNeedsOneQuestionAndInAFadeASecondWithWeights) {
+  for (const int brightening : {0, 1}) {
+    ScriptedDevice script;
+    script.brightening = brightening;
+    script.plan(live_options(), 5);
+    ASSERT_EQ(std::ssize(script.questions), 1 + 4 * (1 + brightening));
+    for (const Question& question : std::span(script.questions).subspan(1)) {
+      ASSERT_EQ(question.predictions.size(), 1U);
+      EXPECT_EQ(question.predictions[0].weights == h264::Weights{}, question.new_picture != nullptr);
+      // The estimate that a fade has made useless is no hint for the one that replaces it.
+      EXPECT_EQ(question.motion_hint, question.predictions[0].past);
+    }
+  }
+}
+
+TEST(Planner, AQuestionFitsTheRoomThatADeviceKeepsForItsAnswer) {
+  for (int bframes = 0; bframes <= 15; ++bframes) {
+    ScriptedDevice script;
+    script.cuts = {20};
+    script.plan(file_options(bframes), 50);
+    for (const Question& question : script.questions)
+      ASSERT_LE(std::ssize(question.predictions), kMostPredictionsPerFrame * (bframes + 1));
+  }
+}
+
 TEST(Planner, ConstantQualityFollowsTheTimestampsWhateverFrameRateIsClaimed) {
   for (const int claimed : {0, 5, 50, 1000}) {
-    const auto planned = ScriptedBackend().plan(live_options(640, 360, claimed), 3);
+    const auto planned = ScriptedDevice().plan(live_options(640, 360, claimed), 3);
     // 4 for a live stream, and 2.4 for twice 25 frames a second.
     EXPECT_EQ(planned.back().rate().quality_offset, 64 * kQpOne / 10) << claimed;
   }
@@ -280,7 +322,7 @@ TEST(Planner, ConstantQualityFollowsTheTimestampsWhateverFrameRateIsClaimed) {
 
 TEST(Planner, TheQuantizerPlaysNoPartUnderABitrate) {
   const auto propagated_qp = [](RateMode mode, int quantizer) {
-    ScriptedBackend script;
+    ScriptedDevice script;
     script.rate = {.mode = mode, .quantizer = quantizer};
     script.plan(file_options(3, 4), 10);
     return script.propagated_qp;
@@ -291,7 +333,7 @@ TEST(Planner, TheQuantizerPlaysNoPartUnderABitrate) {
 }
 
 TEST(Planner, WeightsAreSentOnlyWhereTheyPay) {
-  ScriptedBackend script;
+  ScriptedDevice script;
   const auto offset = [&] {
     return script.plan(live_options(), 2).at(1).unit.header.weights.at(0).offset[0];
   };
@@ -304,7 +346,7 @@ TEST(Planner, ARefreshCoversEveryRowWithinOneTurnOfFrameNum) {  // D.2.8
   Options options = live_options(7680, 4320);
   options.intra_refresh = true;
   options.key_interval = 300;
-  const std::vector<PlannedPicture> pictures = ScriptedBackend().plan(options, 600);
+  const std::vector<PlannedPicture> pictures = ScriptedDevice().plan(options, 600);
   const int count = pictures[300].unit.sei.recovery_frame_count.value_or(0);
   EXPECT_LT(count, 1 << h264::kLog2MaxFrameNum);
   int row = 0;
@@ -321,7 +363,7 @@ TEST(Planner, EveryKeyFrameAndRecoveryPointCarriesTheParameterSets) {
     options.nal_format = format;
     options.intra_refresh = true;
     options.key_interval = 4;
-    for (const PlannedPicture& planned : ScriptedBackend().plan(options, 9))
+    for (const PlannedPicture& planned : ScriptedDevice().plan(options, 9))
       EXPECT_EQ(planned.unit.parameter_sets, planned.display_index % 4 == 0);
   }
 }
@@ -330,7 +372,7 @@ TEST(Planner, TheLiveKeyIntervalIsTwoSecondsByTheTimestamps) {
   for (const bool refresh : {false, true}) {
     for (const auto& [interval_ns, frames] :
          {std::pair{500'000'000, 4}, {33'333'333, 60}, {33'366'667, 60}, {41'708'333, 48}}) {
-      ScriptedBackend script;
+      ScriptedDevice script;
       script.interval_ns = interval_ns;
       Options options = live_options();
       options.intra_refresh = refresh;
@@ -341,7 +383,7 @@ TEST(Planner, TheLiveKeyIntervalIsTwoSecondsByTheTimestamps) {
 }
 
 TEST(PictureTypes, AWishForATimeUpToTheLastKeyFrameIsServedAlready) {
-  ScriptedBackend script;
+  ScriptedDevice script;
   script.key_wishes = {{5, 4 * script.interval_ns + 100}, {6, 0}, {10, 9 * script.interval_ns}};
   Options options = live_options();
   options.key_interval = 4;
@@ -449,7 +491,7 @@ TEST(References, AStrictDecoderFindsEveryReferenceAndShowsEveryPictureInOrder) {
       Options options = file_options(bframes, references == 3 ? 8 : 0);
       options.references = references;
       options.key_interval = -1;
-      ScriptedBackend script;
+      ScriptedDevice script;
       script.b_cost = [&](int64_t) { return random() % 12 == 0 ? 900 : 50; };
       script.cuts = {11, 13};
       script.hurried = {30, 75};
@@ -470,7 +512,7 @@ TEST(References, ADecoderThatShowsPicturesAtAnEvenPaceNeedsOnlyTwoSpareFrames) {
     Options options = file_options(bframes);
     options.key_interval = -1;
     const h264::Sequence sequence = resolve(options).stream.sequence;
-    ScriptedBackend script;
+    ScriptedDevice script;
     script.b_cost = [&](int64_t) { return random() % 30 == 0 ? 900 : 50; };
     std::map<int64_t, int64_t> marked;  // Display indices, by frame_num.
     std::set<int64_t> held;             // The pictures that wait, and the one on show.

@@ -146,6 +146,13 @@ class RandomPicture {
   std::vector<uint16_t> payload_;
 };
 
+// The means to share a picture out among threads.
+struct Helpers {
+  WorkerPool& workers;
+  int threads;
+  Bands& bands;
+};
+
 // An IDR picture, then P pictures, each with a B picture before it where the sequence reorders.
 Stream random_stream(uint32_t seed, bool b_frames, bool cabac, Mixture mixture = {},
                      const Helpers* helpers = nullptr) {
@@ -174,7 +181,10 @@ Stream random_stream(uint32_t seed, bool b_frames, bool cabac, Mixture mixture =
     unit.parameter_sets = unit.header.idr;
     const RandomPicture picture(sequence, unit, random, mixture);
     stream.access_units.push_back(
-        write_access_unit(sequence, unit, picture.coded(), NalFormat::ByteStream, helpers));
+        helpers == nullptr
+            ? write_access_unit(sequence, unit, picture.coded(), NalFormat::ByteStream)
+            : helpers->bands.write_access_unit(sequence, unit, picture.coded(), NalFormat::ByteStream,
+                                               helpers->workers, helpers->threads));
   };
   add(SliceType::I, 0, 0);
   for (int anchor = 1; anchor < kAnchors; ++anchor) {
@@ -242,7 +252,6 @@ TEST(EntropyCoding, BandsKeepAUsualPicturesMemoryButNotAHugeOnes) {
   sequence.cabac = true;
   WorkerPool workers(2);
   Bands bands;
-  const Helpers helpers{workers, 2, bands};
   // Each macroblock has the same 256 large levels, of about 17 bins each.
   std::vector<uint16_t> payload(16 * 17, 20);
   for (int slot = 0; slot < 16; ++slot) payload[17 * slot] = 0xFFFF;
@@ -250,7 +259,8 @@ TEST(EntropyCoding, BandsKeepAUsualPicturesMemoryButNotAHugeOnes) {
       .type = MbType::Intra4x4, .coded_block_pattern = 15, .coded_slots = 0xFFFF << kLumaSlot};
   const auto held_after = [&](int side) {
     sequence.format = {.width = 16 * side, .height = 16 * side};
-    write_access_unit(sequence, {}, {std::vector(side * side, dense), payload}, NalFormat::Avc, &helpers);
+    bands.write_access_unit(sequence, {}, {std::vector(side * side, dense), payload}, NalFormat::Avc, workers,
+                            2);
     return bands.bytes_held();
   };
   EXPECT_GT(held_after(8), 0);

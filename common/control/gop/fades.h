@@ -1,6 +1,7 @@
+// Finds the weights that predict a fade.
 #pragma once
 
-#include "common/pipeline/backend.h"
+#include "common/control/gop/device_work.h"
 
 namespace cudah264 {
 

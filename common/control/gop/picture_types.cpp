@@ -56,30 +56,12 @@ h264::Weights PictureTypes::weights(int place, int past) const {
   return fade_weights(at(place)->statistics, at(past)->statistics);
 }
 
-// Without B pictures a frame needs one price, mostly unweighted. Asking for that before the statistics are in
-// saves a wait for the device.
-void PictureTypes::push(std::shared_ptr<SourceFrame> frame) {
-  std::vector<PredictionCost> costs;
-  if (settings_.bframes == 0 && anchor_ && pending_.empty()) {
-    const Prediction plain{frame->picture.get(), anchor_->picture.get(), nullptr, {}};
-    costs = backend_.estimate({&plain, 1});
-  }
-  frame->statistics = backend_.measure(*frame->picture);
-  pending_.push_back(std::move(frame));
-  if (costs.empty()) return;
-  if (weights(1, 0) == h264::Weights{}) {
-    prices_[key_of(1, 0, kNone)] = {costs[0].cost, false};
-  } else {
-    backend_.forget_estimate(*at(1)->picture);
-  }
-}
-
 void PictureTypes::want(int place, int past, int future, std::map<Key, Prediction>& wanted) const {
   const Key key = key_of(place, past, future);
   if (prices_.contains(key)) return;
-  Prediction prediction{at(place)->picture.get(), at(past)->picture.get(), nullptr, {}};
+  Prediction prediction{at(place)->picture, at(past)->picture, nullptr, {}};
   if (future != kNone) {
-    prediction.future = at(future)->picture.get();
+    prediction.future = at(future)->picture;
   } else {
     prediction.weights = weights(place, past);
   }
@@ -96,20 +78,47 @@ void PictureTypes::want_range(int first, int last, std::map<Key, Prediction>& wa
   want_range(middle, last, wanted);
 }
 
-void PictureTypes::price(int length) {
+// The latest frame that has been priced after its neighbour, since motion tends to go on.
+PictureRef PictureTypes::motion_hint() const {
+  int place = 0;
+  while (place < std::ssize(pending_) && prices_.contains(key_of(place + 1, place, kNone))) ++place;
+  return at(place)->picture;
+}
+
+// Without B pictures a frame needs just one price, and outside fades that has no weights. Asking for it along
+// with the statistics saves a wait for the device.
+Question PictureTypes::question_about_new_frame() const {
+  const PictureRef& picture = unmeasured_->picture;
+  if (settings_.bframes > 0 || !anchor_) return {picture, {}, nullptr};
+  return {picture, {{picture, anchor_->picture, nullptr, {}}}, motion_hint()};
+}
+
+// Empty where every way to code the next `length` frames has its price.
+std::optional<Question> PictureTypes::question_about_prices(int length) const {
   std::map<Key, Prediction> wanted;
   want_range(0, length, wanted);
-  if (wanted.empty()) return;
-  std::vector<Prediction> predictions;
-  predictions.reserve(wanted.size());
-  for (const auto& entry : wanted) predictions.push_back(entry.second);
-  const std::vector<PredictionCost> costs = backend_.estimate(predictions);
-  auto found = costs.begin();
-  for (const auto& [key, prediction] : wanted) {
+  if (wanted.empty()) return std::nullopt;
+  Question question{nullptr, {}, motion_hint()};
+  question.predictions.reserve(wanted.size());
+  for (auto& entry : wanted) question.predictions.push_back(std::move(entry.second));
+  return question;
+}
+
+void PictureTypes::tell(const Question& question, const Answer& answer) {
+  if (question.new_picture) {
+    unmeasured_->statistics = answer.statistics;
+    pending_.push_back(std::move(unmeasured_));
+    // In a fade, the price without weights is not the one that counts, and next() asks for that one.
+    if (!question.predictions.empty() && weights(1, 0) != h264::Weights{}) return;
+  }
+  for (size_t i = 0; i < question.predictions.size(); ++i) {
+    const Prediction& prediction = question.predictions[i];
+    const PredictionCost& found = answer.costs.at(i);
     const bool weighted = prediction.weights != h264::Weights{};
-    const bool faded = weighted && 100 * found->cost < (100 - kFadeGainPercent) * found->unweighted_cost;
-    prices_[key] = {weighted && !faded ? found->unweighted_cost : found->cost, faded};
-    ++found;
+    const bool faded = weighted && 100 * found.cost < (100 - kFadeGainPercent) * found.unweighted_cost;
+    const Key key{prediction.picture->display_index(), prediction.past->display_index(),
+                  prediction.future ? prediction.future->display_index() : kNone};
+    prices_[key] = {weighted && !faded ? found.unweighted_cost : found.cost, faded};
   }
 }
 
@@ -158,7 +167,8 @@ Window PictureTypes::close(Window window) {
   return window;
 }
 
-Window PictureTypes::next(bool hurry) {
+PictureTypes::Step PictureTypes::next(bool hurry) {
+  if (unmeasured_) return question_about_new_frame();
   if (pending_.empty()) return {};
   const auto key_frame = [&](bool cut) {
     return close(
@@ -166,7 +176,7 @@ Window PictureTypes::next(bool hurry) {
   };
   if (!anchor_) return key_frame(true);
   if (key_is_due(1)) {
-    price(1);
+    if (auto question = question_about_prices(1)) return *std::move(question);
     return key_frame(is_cut(1));
   }
 
@@ -175,7 +185,7 @@ Window PictureTypes::next(bool hurry) {
   int length = 1;
   while (length < available && !key_is_due(length + 1)) ++length;
   if (length == available && length <= settings_.bframes && !hurry) return {};
-  price(length);
+  if (auto question = question_about_prices(length)) return *std::move(question);
   if (is_cut(1)) {
     if (settings_.scenecut && at(1)->display_index() - last_key_.display_index >= kLeastSceneLength)
       return key_frame(true);
@@ -185,7 +195,7 @@ Window PictureTypes::next(bool hurry) {
   }
   int scene = 1;
   while (scene < length && !is_cut(scene + 1)) ++scene;
-  price(scene);
+  if (auto question = question_about_prices(scene)) return *std::move(question);
   return close(cheapest(0, scene).pictures);
 }
 

@@ -6,10 +6,12 @@
 #include <memory>
 #include <optional>
 #include <tuple>
+#include <variant>
 #include <vector>
 
+#include "common/control/gop/device_work.h"
 #include "common/control/settings/settings.h"
-#include "common/pipeline/backend.h"
+#include "common/control/time/timeline.h"
 
 namespace cudah264 {
 
@@ -42,6 +44,7 @@ struct KeyPlace {
   int64_t pts_ns = 0;
 };
 
+// A frame with its type, and the nearest frames that it is predicted from.
 struct TypedPicture {
   FrameRef frame;
   FrameRef past;    // Null in an I picture, which is always an IDR.
@@ -60,15 +63,20 @@ struct TypedPicture {
 // Consecutive frames in decoding order. The last of them to be shown is an I or P picture.
 using Window = std::vector<TypedPicture>;
 
+// Cuts the stream into windows. An anchor is the I or P picture that ends one.
 class PictureTypes {
  public:
-  PictureTypes(const Settings& settings, Backend& backend) : settings_(settings), backend_(backend) {}
+  // Nothing where it needs more frames, what it needs to know first, or the next window.
+  using Step = std::variant<std::monostate, Question, Window>;
 
-  // Fills in the frame's statistics.
-  void push(std::shared_ptr<SourceFrame> frame);
+  explicit PictureTypes(const Settings& settings) : settings_(settings) {}
 
-  // The next window, or an empty one where that needs more frames. With `hurry` it makes do.
-  Window next(bool hurry);
+  // Takes the next frame, once next() has given nothing. The frame's statistics are filled in later.
+  void push(std::shared_ptr<SourceFrame> frame) { unmeasured_ = std::move(frame); }
+
+  // With `hurry` it makes do with the frames that it has. It repeats a question until it is told the answer.
+  Step next(bool hurry);
+  void tell(const Question& question, const Answer& answer);
 
  private:
   struct Price {
@@ -77,6 +85,7 @@ class PictureTypes {
   };
   // The display indices of a picture, its past and its future, which is -1 where it has none.
   using Key = std::tuple<int64_t, int64_t, int64_t>;
+  // One way to code a range of frames.
   struct Plan {
     Window pictures;
     int64_t cost = 0;
@@ -92,7 +101,9 @@ class PictureTypes {
   [[nodiscard]] h264::Weights weights(int place, int past) const;
   void want(int place, int past, int future, std::map<Key, Prediction>& wanted) const;
   void want_range(int first, int last, std::map<Key, Prediction>& wanted) const;
-  void price(int length);
+  [[nodiscard]] PictureRef motion_hint() const;
+  [[nodiscard]] Question question_about_new_frame() const;
+  [[nodiscard]] std::optional<Question> question_about_prices(int length) const;
 
   [[nodiscard]] TypedPicture typed(int place, int past, int future) const;
   void add_pyramid(int first, int last, int layer, Plan& plan) const;
@@ -100,8 +111,8 @@ class PictureTypes {
   Window close(Window window);
 
   const Settings& settings_;
-  Backend& backend_;
-  std::deque<FrameRef> pending_;
+  std::shared_ptr<SourceFrame> unmeasured_;
+  std::deque<FrameRef> pending_;  // Measured, and in no window yet.
   FrameRef anchor_;
   int anchor_novelty_ = 0;
   KeyPlace last_key_;

@@ -19,21 +19,27 @@ int64_t sei_bits(const h264::Sei& sei) {
 
 }  // namespace
 
-std::vector<PlannedPicture> Planner::push(std::shared_ptr<SourceFrame> frame) {
+void Planner::push(std::shared_ptr<SourceFrame> frame) {
   types_.push(std::move(frame));
-  return advance(false);
+  state_ = State::Planning;
 }
 
-std::vector<PlannedPicture> Planner::hurry() { return advance(true); }
-
-std::vector<PlannedPicture> Planner::advance(bool hurry) {
-  std::vector<PlannedPicture> out;
-  for (Window window = types_.next(hurry); !window.empty(); window = types_.next(hurry)) add_window(window);
-  while (!decided_.empty() &&
-         (hurry || std::ssize(decided_) - window_lengths_.front() >= settings_.lookahead)) {
-    release_window(out);
+// First every frame that can have a type gets one. Then windows leave, while enough lookahead stays behind
+// them.
+Planner::Step Planner::next() {
+  const bool hurry = state_ == State::Hurrying;
+  for (;;) {
+    PictureTypes::Step step = types_.next(hurry);
+    if (auto* question = std::get_if<Question>(&step)) return std::move(*question);
+    const auto* window = std::get_if<Window>(&step);
+    if (window == nullptr) break;
+    add_window(*window);
   }
-  return out;
+  if (!decided_.empty() && (hurry || std::ssize(decided_) - window_lengths_.front() >= settings_.lookahead)) {
+    return release_window();
+  }
+  state_ = State::NeedsInput;
+  return {};
 }
 
 void Planner::add_window(const Window& window) {
@@ -57,11 +63,11 @@ void Planner::add_window(const Window& window) {
 }
 
 // B pictures go first, from the deepest layer up, so that the backend can take each layer at once.
-void Planner::propagate() {
+Propagation Planner::propagation() const {
   std::vector<const TypedPicture*> order;
   for (auto entry = decided_.rbegin(); entry != decided_.rend(); ++entry) order.push_back(&entry->picture);
   std::ranges::stable_sort(order, std::greater{}, &TypedPicture::layer);
-  const auto on_device = [](const FrameRef& frame) { return frame ? frame->picture.get() : nullptr; };
+  const auto on_device = [](const FrameRef& frame) { return frame ? frame->picture : nullptr; };
   std::vector<Prediction> predictions;
   predictions.reserve(order.size());
   for (const TypedPicture* picture : order) {
@@ -72,7 +78,7 @@ void Planner::propagate() {
   const RateTargets& targets = decided_.front().rate.targets;
   const bool by_bitrate =
       targets.mode == RateMode::ConstantBitrate || targets.mode == RateMode::VariableBitrate;
-  backend_.propagate(predictions, (by_bitrate ? kDefaultQuantizer : targets.quantizer) * kQpOne);
+  return {std::move(predictions), (by_bitrate ? kDefaultQuantizer : targets.quantizer) * kQpOne};
 }
 
 // A band of intra rows moves down the picture once in each key interval, by at least a row a frame.
@@ -98,8 +104,9 @@ void Planner::refresh(const SourceFrame& frame, PlannedPicture& planned) {
   planned.plan.refresh_end_row = static_cast<int>((step + 1) * rows / refresh_steps_);
 }
 
-void Planner::release_window(std::vector<PlannedPicture>& out) {
-  if (settings_.importance_strength > 0) propagate();
+Planner::Release Planner::release_window() {
+  Release release;
+  if (settings_.importance_strength > 0) release.propagation = propagation();
   auto outlook = std::make_shared<std::vector<RatePicture>>();
   for (const Entry& entry : decided_) outlook->push_back(entry.rate);
 
@@ -107,7 +114,7 @@ void Planner::release_window(std::vector<PlannedPicture>& out) {
   for (int i = 0; i < window_lengths_.front(); ++i) {
     const Entry& entry = decided_.front();
     const SourceFrame& frame = *entry.picture.frame;
-    PlannedPicture& planned = out.emplace_back();
+    PlannedPicture& planned = release.pictures.emplace_back();
     planned.id = frame.id;
     planned.display_index = frame.display_index();
     planned.extremes = frame.statistics.extremes;
@@ -138,6 +145,7 @@ void Planner::release_window(std::vector<PlannedPicture>& out) {
     decided_.pop_front();
   }
   window_lengths_.pop_front();
+  return release;
 }
 
 }  // namespace cudah264

@@ -4,15 +4,20 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
+#include <span>
+#include <variant>
 #include <vector>
 
 #include "common/control/gop/picture_types.h"
 #include "common/control/gop/quality.h"
 #include "common/control/gop/references.h"
-#include "common/control/rate/rate_control.h"
+#include "common/control/rate/rate_picture.h"
+#include "common/h264/headers/access_unit.h"
 
 namespace cudah264 {
 
+// A picture with everything decided but its QP.
 struct PlannedPicture {
   uint64_t id = 0;
   int64_t display_index = 0;
@@ -31,20 +36,32 @@ struct PlannedPicture {
   }
 };
 
+// The planner never calls the device. It says what it needs to know, and goes on when it has been told.
 class Planner {
  public:
-  Planner(const Settings& settings, Backend& backend)
-      : settings_(settings),
-        backend_(backend),
-        types_(settings, backend),
-        quality_(settings),
-        references_(settings) {}
+  // One window's pictures, which can now be coded.
+  struct Release {
+    std::optional<Propagation> propagation;  // This goes to the device before the pictures do.
+    std::vector<PlannedPicture> pictures;    // In decoding order.
+  };
+  using Step = std::variant<std::monostate, Question, Release>;
 
-  // These give the pictures that can now be coded, in decoding order.
-  std::vector<PlannedPicture> push(std::shared_ptr<SourceFrame> frame);
-  std::vector<PlannedPicture> hurry();
+  explicit Planner(const Settings& settings)
+      : settings_(settings), types_(settings), quality_(settings), references_(settings) {}
+
+  // Whether all that follows from the input so far has been given out. Only then may more come in.
+  [[nodiscard]] bool needs_input() const { return state_ == State::NeedsInput; }
+  void push(std::shared_ptr<SourceFrame> frame);
+  // Has every frame so far released, without waiting for later ones.
+  void hurry() { state_ = State::Hurrying; }
+
+  // Gives nothing once it needs input. It repeats a question until it is told the answer.
+  Step next();
+  void tell(const Question& question, const Answer& answer) { types_.tell(question, answer); }
 
  private:
+  enum class State { NeedsInput, Planning, Hurrying };
+
   struct Entry {
     TypedPicture picture;
     RatePicture rate;
@@ -52,18 +69,17 @@ class Planner {
     int64_t dts_ns;
   };
 
-  std::vector<PlannedPicture> advance(bool hurry);
   void add_window(const Window& window);
-  void release_window(std::vector<PlannedPicture>& out);
-  void propagate();
+  Release release_window();
+  [[nodiscard]] Propagation propagation() const;
   void refresh(const SourceFrame& frame, PlannedPicture& planned);
 
   const Settings& settings_;
-  Backend& backend_;
+  State state_ = State::NeedsInput;
   PictureTypes types_;
   Quality quality_;
   References references_;
-  std::deque<Entry> decided_;
+  std::deque<Entry> decided_;  // The lookahead: pictures that have a type, in decoding order.
   std::deque<int> window_lengths_;
   KeyPlace last_refresh_;  // Or the last IDR, where that came later.
   int refresh_steps_ = 0;  // How many pictures that refresh takes.

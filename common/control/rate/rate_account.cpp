@@ -5,8 +5,7 @@
 namespace cudah264 {
 namespace {
 
-// These keep a rate times a time within 64 bits.
-constexpr int kMostKbps = 4'000'000;
+// With the cap on rates in rate_targets.cpp, this keeps a rate times a time within 64 bits.
 constexpr int64_t kLongestNs = 100'000 * kMillisecondNs;
 
 constexpr int kUsePictures = 128;   // How many pictures the use of a one-picture buffer is averaged over.
@@ -21,21 +20,7 @@ constexpr int64_t kLongestHorizonNs = 20'000 * kMillisecondNs;
 constexpr int kAgesPerHorizon = 10;
 constexpr int kLeastPicturesPerHorizon = 4;
 
-int first_given(int kbps, int otherwise) { return std::clamp(kbps > 0 ? kbps : otherwise, 0, kMostKbps); }
-
 }  // namespace
-
-int average_bitrate_kbps(const RateTargets& targets) {
-  if (targets.mode == RateMode::ConstantQp || targets.mode == RateMode::ConstantQuality) return 0;
-  return first_given(targets.bitrate_kbps, first_given(targets.max_bitrate_kbps, kDefaultBitrateKbps));
-}
-
-int peak_bitrate_kbps(const RateTargets& targets) {
-  if (targets.mode == RateMode::ConstantQp || targets.buffer_ms <= 0) return 0;
-  if (targets.mode == RateMode::ConstantBitrate) return average_bitrate_kbps(targets);
-  return first_given(targets.max_bitrate_kbps,
-                     first_given(targets.bitrate_kbps, average_bitrate_kbps(targets)));
-}
 
 RateLimits::RateLimits(const RateTargets& targets, const RateCeiling& ceiling, const Pace& pace)
     : average_kbps(average_bitrate_kbps(targets)),

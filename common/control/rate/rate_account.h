@@ -4,17 +4,12 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "common/control/settings/options.h"
+#include "common/control/settings/rate_targets.h"
 #include "common/control/time/pace.h"
 
 namespace cudah264 {
 
 constexpr int64_t bits_in(int64_t kbps, int64_t nanoseconds) { return kbps * nanoseconds / kMillisecondNs; }
-
-// The rate that the targets ask for in the mean, or 0 where quality is the target.
-int average_bitrate_kbps(const RateTargets& targets);
-// The rate at which the decoder's buffer fills, or 0 where the targets do not cap the stream.
-int peak_bitrate_kbps(const RateTargets& targets);
 
 // A picture's targets, with the defaults filled in and the level's limits applied.
 struct RateLimits {

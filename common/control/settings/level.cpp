@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/control/rate/rate_account.h"
+#include "common/control/settings/rate_targets.h"
 
 namespace cudah264 {
 namespace {

@@ -4,9 +4,10 @@
 #include <bit>
 #include <string>
 
-#include "common/control/rate/rate_account.h"
 #include "common/control/settings/level.h"
 #include "common/control/settings/presets.h"
+#include "common/control/settings/rate_targets.h"
+#include "common/control/time/pace.h"
 #include "common/h264/motion.h"
 #include "common/h264/tables/levels.h"
 #include "common/support/error.h"

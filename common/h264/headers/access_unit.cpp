@@ -1,12 +1,10 @@
 #include "common/h264/headers/access_unit.h"
 
 #include "common/h264/bit_writer.h"
-#include "common/h264/entropy/slice_data.h"
 #include "common/h264/headers/nal.h"
 #include "common/h264/headers/parameter_sets.h"
 #include "common/h264/headers/sei.h"
 #include "common/h264/headers/slice_header.h"
-#include "common/pipeline/bands.h"
 
 namespace cudah264::h264 {
 namespace {
@@ -39,6 +37,26 @@ void write_cabac_zero_words(int64_t bins, int64_t vcl_bytes, int64_t macroblocks
   for (int64_t word = 0; word < words; ++word) rbsp.put(0, 16);
 }
 
+void append_slices(const Sequence& sequence, const AccessUnit& unit, std::span<const Slice> slices,
+                   const SliceDataWriter& write_slice_data, NalFormat format, std::vector<uint8_t>& out) {
+  const NalType type = unit.header.idr ? NalType::IdrSlice : NalType::Slice;
+  int macroblocks = 0;
+  int64_t bins = 0;
+  int64_t vcl_bytes = 0;  // Short of the truth by the escapes, which errs on the safe side.
+  for (const Slice& slice : slices) {
+    BitWriter rbsp(scratch());
+    write_slice_header(sequence, unit.header, macroblocks, rbsp);
+    macroblocks += static_cast<int>(slice.records.size());
+    bins += write_slice_data(slice, rbsp);
+    vcl_bytes += 1 + std::ssize(rbsp.bytes());
+    if (sequence.cabac && &slice == &slices.back())
+      write_cabac_zero_words(bins, vcl_bytes, macroblocks, rbsp);
+    append_framed_nal({type, unit.header.nal_ref_idc, rbsp.bytes()}, format, out);
+  }
+}
+
+}  // namespace
+
 std::vector<Slice> slices_of(const Sequence& sequence, const AccessUnit& unit,
                              const CodedMacroblocks& macroblocks) {
   const int columns = sequence.format.width_in_mbs();
@@ -59,36 +77,19 @@ std::vector<Slice> slices_of(const Sequence& sequence, const AccessUnit& unit,
   return slices;
 }
 
-// `bands`, if any, have coded the slices.
-void append_slices(const Sequence& sequence, const AccessUnit& unit, std::span<const Slice> slices,
-                   const Bands* bands, NalFormat format, std::vector<uint8_t>& out) {
-  const NalType type = unit.header.idr ? NalType::IdrSlice : NalType::Slice;
-  int macroblocks = 0;
-  int64_t bins = 0;
-  int64_t vcl_bytes = 0;  // Short of the truth by the escapes, which errs on the safe side.
-  for (const Slice& slice : slices) {
-    BitWriter rbsp(scratch());
-    write_slice_header(sequence, unit.header, macroblocks, rbsp);
-    macroblocks += static_cast<int>(slice.records.size());
-    if (sequence.cabac) {
-      bins +=
-          bands != nullptr ? bands->write_cabac_slice_data(slice, rbsp) : write_cabac_slice_data(slice, rbsp);
-      vcl_bytes += 1 + std::ssize(rbsp.bytes());
-      if (&slice == &slices.back()) write_cabac_zero_words(bins, vcl_bytes, macroblocks, rbsp);
-    } else if (bands != nullptr) {
-      bands->write_cavlc_slice_data(slice, rbsp);
-    } else {
-      write_cavlc_slice_data(slice, rbsp);
-    }
-    append_framed_nal({type, unit.header.nal_ref_idc, rbsp.bytes()}, format, out);
-  }
+std::vector<uint8_t> write_access_unit(const Sequence& sequence, const AccessUnit& unit,
+                                       const CodedMacroblocks& macroblocks, NalFormat format) {
+  const auto write_slice_data = [&](const Slice& slice, BitWriter& out) -> int64_t {
+    if (sequence.cabac) return write_cabac_slice_data(slice, out);
+    write_cavlc_slice_data(slice, out);
+    return 0;
+  };
+  return write_access_unit(sequence, unit, slices_of(sequence, unit, macroblocks), write_slice_data, format);
 }
 
-}  // namespace
-
 std::vector<uint8_t> write_access_unit(const Sequence& sequence, const AccessUnit& unit,
-                                       const CodedMacroblocks& macroblocks, NalFormat format,
-                                       const Helpers* helpers) {
+                                       std::span<const Slice> slices, const SliceDataWriter& write_slice_data,
+                                       NalFormat format) {
   constexpr size_t kUsualHeaderBytes = 128;
   std::vector<uint8_t> out;
   out.reserve(kUsualHeaderBytes);
@@ -98,10 +99,7 @@ std::vector<uint8_t> write_access_unit(const Sequence& sequence, const AccessUni
     append_framed_bytes(pps_nal(sequence), format, out);
   }
   append_sei(unit.sei, format, out);
-  const std::vector<Slice> slices = slices_of(sequence, unit, macroblocks);
-  if (helpers != nullptr) helpers->bands.code(slices, sequence.cabac, helpers->workers, helpers->threads);
-  append_slices(sequence, unit, slices, helpers != nullptr ? &helpers->bands : nullptr, format, out);
-  if (helpers != nullptr) helpers->bands.finish();
+  append_slices(sequence, unit, slices, write_slice_data, format, out);
   return out;
 }
 

@@ -2,19 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
+#include "common/h264/entropy/slice_data.h"
 #include "common/h264/headers/syntax.h"
 #include "common/h264/macroblock.h"
 
-namespace cudah264 {
-class WorkerPool;
-}
-
 namespace cudah264::h264 {
-
-class Bands;
 
 struct CodedMacroblocks {
   std::span<const Macroblock> records;  // In raster order.
@@ -29,16 +25,17 @@ struct AccessUnit {
   bool parameter_sets = false;
 };
 
-// What gives a picture the same bytes sooner, for more work.
-struct Helpers {
-  WorkerPool& workers;
-  int threads;
-  Bands& bands;
-};
-
-// Safe to call for several pictures at once, each with bands of its own or none.
+// Safe to call for several pictures at once.
 std::vector<uint8_t> write_access_unit(const Sequence& sequence, const AccessUnit& unit,
-                                       const CodedMacroblocks& macroblocks, NalFormat format,
-                                       const Helpers* helpers = nullptr);
+                                       const CodedMacroblocks& macroblocks, NalFormat format);
+
+// The same in two steps, for a caller that has a way of its own to write each slice's data.
+std::vector<Slice> slices_of(const Sequence& sequence, const AccessUnit& unit,
+                             const CodedMacroblocks& macroblocks);
+// Does what the functions of slice_data.h do. It returns the number of bins, or 0 for CAVLC.
+using SliceDataWriter = std::function<int64_t(const Slice& slice, BitWriter& out)>;
+std::vector<uint8_t> write_access_unit(const Sequence& sequence, const AccessUnit& unit,
+                                       std::span<const Slice> slices, const SliceDataWriter& write_slice_data,
+                                       NalFormat format);
 
 }  // namespace cudah264::h264

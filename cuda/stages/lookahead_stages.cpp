@@ -1,0 +1,176 @@
+#include "cuda/stages/lookahead_stages.h"
+
+#include <algorithm>
+
+#include "common/support/fixed_point.h"
+
+namespace cudah264 {
+namespace {
+
+// The pyramid's top is searched this far, in pixels. Finer levels can follow motion further.
+constexpr int kWindowRange = 192;
+
+// The lookahead cost of a difference too small to be coded, at one quality. It follows the quantiser step.
+constexpr int kNoiseCost = 200;
+constexpr int kNoiseQp = 29 * 256;
+
+StoredPicture::Reach reach_of(const Prediction& prediction) {
+  return stored(*prediction.picture).reach(prediction.past.get(), prediction.future.get());
+}
+
+}  // namespace
+
+LookaheadStages::LookaheadStages(const Settings& settings, Device& device)
+    : settings_(settings),
+      device_(device),
+      geometry_(geometry_of(settings)),
+      tallies_(device.allocate<Tally<EstimateTotals>>(kMaxBatch)),
+      host_totals_(
+          device.allocate_pinned<EstimateTotals>(size_t{kMostPredictionsPerFrame} * (settings.bframes + 1))),
+      estimated_(device.make_event()),
+      propagated_(device.make_event()),
+      queue_(device.make_queue(priority_ahead_of_coding(settings))) {
+  queue_->clear(tallies_.get(), kMaxBatch * sizeof(Tally<EstimateTotals>));
+}
+
+FieldBuffer LookaheadStages::make_field() {
+  return device_.allocate<IntegerPel>(size_t{kPyramidLevels} * geometry_.macroblocks());
+}
+
+LinkBuffer LookaheadStages::make_links() { return device_.allocate<BlockLink>(geometry_.macroblocks()); }
+
+void LookaheadStages::stock(int pictures) {
+  fields_.stock(pictures, [&] { return make_field(); });
+  links_.stock(pictures + 1, [&] { return make_links(); });  // Each picture also holds the one before's.
+}
+
+LookaheadStages::Hint LookaheadStages::hint_of(const Question& question) {
+  if (!question.motion_hint) return {};
+  const StoredPicture& picture = stored(*question.motion_hint);
+  const auto estimate = picture.estimates.find({1, 0});
+  if (estimate == picture.estimates.end()) return {};
+  return {picture.fields.at(1), estimate->second.links};
+}
+
+void LookaheadStages::estimate(const Question& question) {
+  const std::span<const Prediction> predictions = question.predictions;
+  if (predictions.empty()) return;
+  const Hint hint = hint_of(question);
+  search_fields(predictions, hint);
+  for (size_t first = 0; first < predictions.size(); first += kMaxBatch) {
+    estimate_costs(predictions.subspan(first, std::min<size_t>(kMaxBatch, predictions.size() - first)), hint,
+                   &host_totals_[static_cast<ptrdiff_t>(first)]);
+  }
+  queue_->record(*estimated_);
+}
+
+// Predictions share the field of motion between two pictures, but one that is asked for again gets a new
+// search.
+void LookaheadStages::search_fields(std::span<const Prediction> predictions, const Hint& hint) {
+  SearchPyramid search{geometry_, 0, settings_.search_range, {}};
+  int count = 0;
+  const auto launch = [&] {
+    SearchWindow window{search};
+    window.level = kPyramidLevels;
+    window.range = std::min(search.range, kWindowRange);
+    queue_->launch(window, count * window.blocks());
+    for (search.level = kPyramidLevels - 1; search.level > 0; --search.level)
+      queue_->launch(search, count * search.blocks());
+    count = 0;
+  };
+  for (const Prediction& prediction : predictions) {
+    StoredPicture& picture = stored(*prediction.picture);
+    if (!picture.measured) queue_->wait_for(*picture.source->measured);
+    const bool again = picture.estimates.erase(reach_of(prediction)) > 0;
+    for (DevicePicture* reference : {prediction.past.get(), prediction.future.get()}) {
+      if (reference == nullptr) continue;
+      const int distance = picture.distance_from(*reference);
+      std::shared_ptr<FieldBuffer>& field = picture.fields[distance];
+      if (field && !again) continue;
+      if (!field) field = fields_.take([&] { return make_field(); });
+      search.pairs[count++] = {picture.source->samples,
+                               stored(*reference).source->samples,
+                               field->get(),
+                               hint.field ? hint.field->get() : nullptr,
+                               256 * distance,
+                               prediction.weights.scale[0],
+                               prediction.weights.offset[0]};
+      if (count == kMaxBatch) launch();
+    }
+  }
+  launch();
+}
+
+void LookaheadStages::estimate_costs(std::span<const Prediction> predictions, const Hint& hint,
+                                     EstimateTotals* totals) {
+  EstimateCosts estimate{geometry_, tallies_.get(), totals, {}};
+  int count = 0;
+  for (const Prediction& prediction : predictions) {
+    StoredPicture& picture = stored(*prediction.picture);
+    StoredPicture::Estimate& result = picture.estimates[reach_of(prediction)];
+    result = {links_.take([&] { return make_links(); }), hint.links};
+    EstimateCosts::Case& job = estimate.cases[count++];
+    job.source = picture.source->samples;
+    job.measures = picture.source->measures;
+    job.links = result.links->get();
+    job.weight_scale = prediction.weights.scale[0];
+    job.weight_offset = prediction.weights.offset[0];
+    job.second_weight = picture.second_weight(settings_, *prediction.past, prediction.future.get());
+    for (int list = 0; list < (prediction.future != nullptr ? 2 : 1); ++list) {
+      const StoredPicture& reference = stored(list == 0 ? *prediction.past : *prediction.future);
+      job.references[list] = reference.source->samples;
+      job.fields[list] = picture.fields.at(picture.distance_from(reference))->get();
+    }
+  }
+  queue_->launch(estimate, count * groups_of(geometry_));
+}
+
+std::vector<PredictionCost> LookaheadStages::wait_for_costs(const Question& question) {
+  if (question.predictions.empty()) return {};
+  std::vector<PredictionCost> costs;
+  costs.reserve(question.predictions.size());
+  estimated_->wait();
+  for (const EstimateTotals& totals : std::span(host_totals_.get(), question.predictions.size())) {
+    costs.push_back({static_cast<int64_t>(totals.cost), static_cast<int64_t>(totals.unweighted_cost)});
+  }
+  return costs;
+}
+
+void LookaheadStages::propagate(const Propagation& propagation) {
+  const std::vector<Prediction>& predictions = propagation.predictions;
+  for (const Prediction& prediction : predictions) stored(*prediction.picture).leant_on = false;
+  PropagateImportance kernel{geometry_, scale_by_exp2_q8(kNoiseCost, (propagation.qp - kNoiseQp) / 6), {}};
+  int count = 0;
+  const auto launch = [&] {
+    queue_->launch(kernel, count * runs_of(geometry_));
+    count = 0;
+  };
+  // Pictures that are not among these have been released for coding, and their importance stays as it is.
+  const auto importance_of = [&](const PictureRef& reference) -> uint32_t* {
+    if (std::ranges::find(predictions, reference, &Prediction::picture) == predictions.end()) return nullptr;
+    StoredPicture& picture = stored(*reference);
+    if (!picture.leant_on)
+      queue_->clear(picture.source->importance, geometry_.macroblocks() * sizeof(uint32_t));
+    picture.leant_on = true;
+    return picture.source->importance;
+  };
+  for (const Prediction& prediction : predictions) {
+    if (prediction.past == nullptr) continue;
+    const StoredPicture& picture = stored(*prediction.picture);
+    const uint32_t* own = picture.source->importance;
+    const bool still_gathering =
+        std::any_of(kernel.steps, kernel.steps + count, [&](const PropagateImportance::Step& step) {
+          return step.references[0] == own || step.references[1] == own;
+        });
+    if (still_gathering || count == kMaxBatch) launch();
+    kernel.steps[count++] = {picture.source->measures,
+                             picture.estimates.at(reach_of(prediction)).links->get(),
+                             picture.leant_on ? own : nullptr,
+                             {importance_of(prediction.past), importance_of(prediction.future)},
+                             picture.second_weight(settings_, *prediction.past, prediction.future.get())};
+  }
+  launch();
+  queue_->record(*propagated_);
+}
+
+}  // namespace cudah264
