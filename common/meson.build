@@ -35,5 +35,6 @@ common_sources = files(
   'pipeline/source_frames.cpp',
   'support/cpu_quota.cpp',
   'support/monitor.cpp',
+  'support/process_wide.cpp',
   'support/worker_pool.cpp',
 )

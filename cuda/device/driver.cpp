@@ -2,9 +2,12 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
+#include <mutex>
 #include <string>
 
 #include "common/support/error.h"
+#include "common/support/process_wide.h"
 
 namespace cudah264 {
 namespace {
@@ -16,6 +19,16 @@ constexpr int kCallsVersion = 12000;
 [[noreturn]] void refuse(const std::string& cause) {
   throw Error(Error::Kind::NoDevice, "no usable GPU: " + cause);
 }
+
+[[noreturn]] void refuse_after_fork() {
+  refuse(
+      "this process was forked from one that had used CUDA, which does not survive a fork. Start it afresh "
+      "instead (in Python, with the \"spawn\" start method), or use the CPU backend");
+}
+
+// The fork_depth() of the process that started the driver.
+constexpr int kNotStarted = -1;
+constinit std::atomic<int> started_at_depth = kNotStarted;
 
 std::string describe(const Driver& calls, CUresult result) {
   const char* text = nullptr;
@@ -69,9 +82,13 @@ Driver load() {
   CUDAH264_DRIVER_CALLS(CUDAH264_FIND)
 #undef CUDAH264_FIND
 
+  started_at_depth = fork_depth();  // Set first, since another thread may fork while the driver starts.
   const CUresult result = calls.cuInit(0);
-  if (result != CUDA_SUCCESS) refuse("the NVIDIA driver did not start: " + describe(calls, result));
-  return calls;
+  if (result == CUDA_SUCCESS) return calls;
+  started_at_depth = kNotStarted;
+  // The driver says this where it was some other library that used it before the fork.
+  if (result == CUDA_ERROR_NOT_INITIALIZED) refuse_after_fork();
+  refuse("the NVIDIA driver did not start: " + describe(calls, result));
 }
 
 [[noreturn]] void throw_error(bool out_of_memory, std::string_view action, const std::string& cause) {
@@ -81,8 +98,23 @@ Driver load() {
 
 }  // namespace
 
+bool driver_is_inherited() {
+  const int depth = started_at_depth;
+  return depth != kNotStarted && depth != fork_depth();
+}
+
+// A static that load() initialised would hang a child that was forked during the load.
 const Driver& driver() {
-  static const Driver calls = load();
+  struct Loading {
+    std::mutex mutex;
+  };
+  static constinit Driver calls;
+  static constinit std::atomic<bool> loaded = false;
+  if (driver_is_inherited()) refuse_after_fork();
+  if (loaded) return calls;
+  const std::lock_guard lock(per_process<Loading>().mutex);
+  if (!loaded) calls = load();
+  loaded = true;
   return calls;
 }
 

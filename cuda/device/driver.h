@@ -34,6 +34,9 @@ struct Driver {
 // Loads and initialises the driver, which creates no context. Throws an Error that says why it cannot.
 const Driver& driver();
 
+// Whether this process was forked from one that had started the driver. Then driver() throws.
+bool driver_is_inherited();
+
 // These throw an Error that reads "could not `action`: " and the cause.
 [[noreturn]] void fail(CUresult result, std::string_view action);
 void check(cudaError_t result, std::string_view action);

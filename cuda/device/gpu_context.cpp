@@ -77,7 +77,8 @@ void sleep_until_idle(CUstream stream) {
 }  // namespace
 
 GpuContext::Current::Current(const GpuContext& context, std::nothrow_t)
-    : result_(driver().cuCtxPushCurrent(context.handle_)) {
+    : result_(driver_is_inherited() ? CUDA_ERROR_NOT_INITIALIZED
+                                    : driver().cuCtxPushCurrent(context.handle_)) {
   if (entered()) driver().cuThreadExchangeStreamCaptureMode(&capture_mode_);
 }
 
@@ -104,7 +105,8 @@ GpuContext::GpuContext(CUcontext handle, std::shared_ptr<void> owner)
   require_code_for(device, name_);
 }
 
-// A release fails only where the GPU is lost or the process is ending, and then nothing is left to do.
+// A release fails only where the GPU is lost, or the process is ending or is a forked child. Then nothing is
+// left to do.
 template <class T, class Release>
 std::shared_ptr<T> GpuContext::own(T* handle, const Release& release) {
   return {handle, [context = shared_from_this(), release](T* owned) {
@@ -221,7 +223,9 @@ std::shared_ptr<DeviceContext> retain_gpu(int device_id) {
   check(cu.cuDeviceGet(&device, device_id), "find the GPU");
   CUcontext handle = nullptr;
   check(cu.cuDevicePrimaryCtxRetain(&handle, device), "open CUDA device " + std::to_string(device_id));
-  return share_gpu(handle, {handle, [device](CUcontext) { driver().cuDevicePrimaryCtxRelease(device); }});
+  return share_gpu(handle, {handle, [device](CUcontext) {
+                              if (!driver_is_inherited()) driver().cuDevicePrimaryCtxRelease(device);
+                            }});
 }
 
 std::shared_ptr<DeviceContext> share_gpu(void* cu_context, std::shared_ptr<void> owner) {

@@ -47,6 +47,8 @@ struct KernelListing {
   static inline const KernelListing* first = nullptr;
   const KernelEntry& (*entry)();
   const KernelListing* next = std::exchange(first, this);
+  // This makes the entry as the program loads. A child that was forked while a thread made it would hang.
+  const KernelEntry& made = entry();
 };
 
 template <class Kernel>

@@ -2,6 +2,7 @@
 common_test_sources = files(
   'bitstream_test.cpp',
   'cabac_test.cpp',
+  'fork_test.cpp',
   'monitor_test.cpp',
   'planning_test.cpp',
   'rate_control_test.cpp',
