@@ -40,7 +40,7 @@ void References::fill_list(const TypedPicture& picture, int list, PicturePlan& p
   if (entries.size() > length) entries.erase(entries.begin() + static_cast<ptrdiff_t>(length), entries.end());
 
   // A B slice's initial order is by distance. A P slice's is the reverse of decoding order.
-  const auto begins = [&](auto first) {
+  const auto begins = [&](const auto& first) {
     return std::equal(entries.begin(), entries.end(), first,
                       [](const Stored& a, const Stored& b) { return a.frame == b.frame; });
   };
