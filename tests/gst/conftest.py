@@ -1,5 +1,8 @@
+import hashlib
 import os
+import re
 import subprocess
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -43,3 +46,45 @@ def decoded_frames(shell):
         return int(frames)
 
     return count
+
+
+@pytest.fixture
+def pictures(shell):
+    """Decodes each file by itself, and gives each video stream's pictures as MD5s. A complaint fails."""
+
+    def decode(*names):
+        inputs = " ".join(f"-threads 1 -i {name}" for name in names)
+        maps = " ".join(f"-map {index}:v" for index in range(len(names)))
+        report = shell(f"ffmpeg -v error {inputs} {maps} -fps_mode passthrough -f framemd5 - 2>&1")
+        sums = defaultdict(list)
+        for line in report.splitlines():
+            if not line.startswith("#"):
+                row = re.fullmatch(r"(\d+),.* ([0-9a-f]{32})", line)
+                assert row, line
+                sums[int(row[1])].append(row[2])
+        return [sums[stream] for stream in sorted(sums)]
+
+    return decode
+
+
+@pytest.fixture
+def raw_pictures(tmp_path):
+    """Gives the MD5 of every picture in a file of raw I420, such as the encoder's reconstruction."""
+
+    def read(name, width, height):
+        data, size = (tmp_path / name).read_bytes(), width * height * 3 // 2
+        return [hashlib.md5(data[start : start + size]).hexdigest() for start in range(0, len(data), size)]
+
+    return read
+
+
+@pytest.fixture
+def probe(shell):
+    """Gives the values that ffprobe shows for one entry of a file's video, such as `frame=pict_type`."""
+
+    def values(name, entry):
+        return shell(
+            f"ffprobe -v error -select_streams v -show_entries {entry} -of default=nw=1:nk=1 {name}"
+        ).split()
+
+    return values
