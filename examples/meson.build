@@ -1,4 +1,6 @@
 # The example applications.
+executable('encode_y4m', 'encode_y4m.c', dependencies: cudah264_shared_dep, override_options: 'c_std=c99')
+
 if not have_gst
   subdir_done()
 endif

@@ -3,10 +3,11 @@
 
 #include <utility>
 
-#include "common/support/error.h"
+#include "gst/caps/formats.h"
 #include "gst/caps/sink_caps.h"
 #include "gst/memory/allocation.h"
 #include "gst/messages.h"
+#include "gst/properties/presets.h"
 #include "gst/stream.h"
 
 namespace cudah264::gst {
@@ -14,8 +15,9 @@ namespace {
 
 struct Parts {
   explicit Parts(GstVideoEncoder* element)
-      : placement(GST_ELEMENT(element)), stream(element, properties, placement) {}
+      : placement(GST_ELEMENT(element)), stream(element, encoder.get(), properties, placement) {}
 
+  EncoderHandle encoder = create_encoder();
   PropertyValues properties;
   Placement placement;
   Stream stream;
@@ -30,7 +32,8 @@ struct GstCudaH264EncClass {
   GstVideoEncoderClass parent_class;
 };
 
-G_DEFINE_TYPE(GstCudaH264Enc, element, GST_TYPE_VIDEO_ENCODER)
+G_DEFINE_TYPE_WITH_CODE(GstCudaH264Enc, element, GST_TYPE_VIDEO_ENCODER,
+                        G_IMPLEMENT_INTERFACE(GST_TYPE_PRESET, add_named_presets))
 
 Parts& parts_of(gpointer element) { return *static_cast<GstCudaH264Enc*>(element)->parts; }
 Stream& stream_of(gpointer element) { return parts_of(element).stream; }
@@ -72,7 +75,7 @@ GstStateChangeReturn change_state(GstElement* element, GstStateChange transition
 
 gboolean open_device(GstVideoEncoder* element) {
   Parts& parts = parts_of(element);
-  return attempt(element, [&] { parts.placement.open(*parts.properties.settings()); });
+  return attempt(element, [&] { parts.placement.open(*parts.properties.snapshot(), parts.encoder.get()); });
 }
 
 gboolean close_device(GstVideoEncoder* element) {
@@ -109,9 +112,9 @@ gboolean flush(GstVideoEncoder* element) {
 GstCaps* getcaps(GstVideoEncoder* element, GstCaps* filter) {
   Parts& parts = parts_of(element);
   auto* caps = guarded<GstCaps*>(element, nullptr, [&] {
-    const std::shared_ptr<const Settings> settings = parts.properties.settings();
+    const std::shared_ptr<const PropertySnapshot> properties = parts.properties.snapshot();
     const Owned<GstCaps> downstream = downstream_caps(GST_VIDEO_ENCODER_SRC_PAD(element));
-    return sink_caps(downstream.get(), parts.placement.takes_cuda_memory(*settings), settings->scales(),
+    return sink_caps(downstream.get(), parts.placement.takes_cuda_memory(*properties), properties->scales(),
                      filter)
         .release();
   });
@@ -120,7 +123,7 @@ GstCaps* getcaps(GstVideoEncoder* element, GstCaps* filter) {
 
 gboolean propose(GstVideoEncoder* element, GstQuery* query) {
   Parts& parts = parts_of(element);
-  const bool live = parts.properties.settings()->options.zero_latency;
+  const bool live = parts.stream.is_live();
   return guarded(element, false, [&] { return propose_allocation(element, query, parts.placement, live); })
              ? TRUE
              : FALSE;
@@ -128,8 +131,8 @@ gboolean propose(GstVideoEncoder* element, GstQuery* query) {
 
 bool answers_context_query(GstVideoEncoder* element, GstQuery* query) {
   if (GST_QUERY_TYPE(query) != GST_QUERY_CONTEXT) return false;
-  const Place place = parts_of(element).placement.current();
-  return place.shared && answer_cuda_context_query(GST_ELEMENT(element), query, *place.shared);
+  const ChosenDevice device = parts_of(element).placement.current();
+  return device.shared && answer_cuda_context_query(GST_ELEMENT(element), query, *device.shared);
 }
 
 gboolean sink_query(GstVideoEncoder* element, GstQuery* query) {
@@ -147,7 +150,7 @@ gboolean src_query(GstVideoEncoder* element, GstQuery* query) {
 }
 
 bool takes_key_request(GstVideoEncoder* element, GstEvent* event) {
-  if (!guarded(element, false, [&] { return stream_of(element).key_requests().add(event); })) return false;
+  if (!guarded(element, false, [&] { return stream_of(element).takes_key_request(event); })) return false;
   gst_event_unref(event);
   return true;
 }
@@ -162,6 +165,10 @@ gboolean sink_event(GstVideoEncoder* element, GstEvent* event) {
     // memory.
     const StreamLock lock(element);
     stream.before_caps();
+    GstCaps* caps = nullptr;
+    gst_event_parse_caps(event, &caps);
+    if (const Owned<GstCaps> mended = with_whole_colorimetry(caps))
+      gst_event_unref(std::exchange(event, gst_event_new_caps(mended.get())));
   } else if (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT) {
     const GstSegment* segment = nullptr;
     gst_event_parse_segment(event, &segment);
@@ -188,16 +195,19 @@ GstPadProbeReturn explain_refused_caps(GstPad* pad, GstPadProbeInfo* probe, gpoi
   if (gst_caps_can_intersect(caps, own(gst_pad_get_pad_template_caps(pad)).get()) != FALSE)
     return GST_PAD_PROBE_OK;
   attempt(element, [&] {
-    throw Error(Error::Kind::Input, std::string("Unsupported input, which videoconvert may mend: ") +
-                                        own(gst_caps_to_string(caps)).get());
+    throw Failure(CUDAH264_ERROR_INPUT, std::string("Unsupported input, which videoconvert may mend: ") +
+                                            own(gst_caps_to_string(caps)).get());
   });
   return GST_PAD_PROBE_OK;
 }
 
-GstPadProbeReturn renegotiate(GstPad* /*pad*/, GstPadProbeInfo* probe, gpointer element) {
+GstPadProbeReturn before_buffer(GstPad* /*pad*/, GstPadProbeInfo* probe, gpointer element) {
   const StreamLock lock(GST_VIDEO_ENCODER_CAST(element));
+  GstBuffer* buffer = GST_PAD_PROBE_INFO_BUFFER(probe);
+  stream_of(element).stamp_if_needed(buffer);
+  GST_PAD_PROBE_INFO_DATA(probe) = buffer;
   if (attempt(element, [&] { stream_of(element).renegotiate_if_needed(); }) != FALSE) return GST_PAD_PROBE_OK;
-  gst_buffer_unref(GST_PAD_PROBE_INFO_BUFFER(probe));
+  gst_buffer_unref(buffer);
   GST_PAD_PROBE_INFO_FLOW_RETURN(probe) = GST_FLOW_NOT_NEGOTIATED;
   return GST_PAD_PROBE_HANDLED;
 }
@@ -249,7 +259,7 @@ void element_init(GstCudaH264Enc* element) {
   element->parts = new Parts(&element->parent);
   GstPad* sink_pad = GST_VIDEO_ENCODER_SINK_PAD(element);
   GST_PAD_SET_ACCEPT_INTERSECT(sink_pad);  // Input may leave out a field that downstream names.
-  gst_pad_add_probe(sink_pad, GST_PAD_PROBE_TYPE_BUFFER, renegotiate, element, nullptr);
+  gst_pad_add_probe(sink_pad, GST_PAD_PROBE_TYPE_BUFFER, before_buffer, element, nullptr);
   gst_pad_add_probe(sink_pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, explain_refused_caps, element, nullptr);
 }
 
@@ -261,8 +271,8 @@ bool register_element(GstPlugin* plugin) {
   return gst_element_register(plugin, "cudah264enc", GST_RANK_MARGINAL, element_get_type()) != FALSE;
 }
 
-void supply_device_context(GstElement* element, std::shared_ptr<DeviceContext> context) {
-  parts_of(element).placement.supply(std::move(context));
+void supply_device(GstElement* element, DeviceHandle device) {
+  parts_of(element).placement.supply(std::move(device));
 }
 
 }  // namespace cudah264::gst

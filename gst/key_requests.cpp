@@ -5,50 +5,51 @@
 #include <algorithm>
 
 namespace cudah264::gst {
+namespace {
 
-bool KeyRequests::add(GstEvent* event) {
+// A request's id holds what its answer has to repeat: its count, and above that whether it asks for headers.
+constexpr uint64_t kAllHeaders = uint64_t{1} << 32;
+
+}  // namespace
+
+bool KeyRequests::add(GstEvent* event, cudah264_encoder* encoder) {
   if (gst_video_event_is_force_key_unit(event) == FALSE) return false;
-  KeyRequest request;
+  GstClockTime time = GST_CLOCK_TIME_NONE;
+  gboolean all_headers = FALSE;
+  guint count = 0;
   const gboolean parsed =
       GST_EVENT_TYPE(event) == GST_EVENT_CUSTOM_UPSTREAM
-          ? gst_video_event_parse_upstream_force_key_unit(event, &request.running_time, &request.all_headers,
-                                                          &request.count)
-          : gst_video_event_parse_downstream_force_key_unit(event, nullptr, nullptr, &request.running_time,
-                                                            &request.all_headers, &request.count);
+          ? gst_video_event_parse_upstream_force_key_unit(event, &time, &all_headers, &count)
+          : gst_video_event_parse_downstream_force_key_unit(event, nullptr, nullptr, &time, &all_headers,
+                                                            &count);
   if (parsed == FALSE) return false;
+
+  const bool timed = GST_CLOCK_TIME_IS_VALID(time);
   const std::lock_guard lock(mutex_);
-  waiting_.push_back(request);
+  times_.insert(timed ? time : 0);
+  check(cudah264_request_key_frame(
+      encoder, timed ? static_cast<int64_t>(std::min<GstClockTime>(time, INT64_MAX)) : CUDAH264_NO_TIME,
+      count | (all_headers != FALSE ? kAllHeaders : 0)));
   return true;
 }
 
-std::vector<KeyRequest> KeyRequests::take_due(GstClockTime running_time, GstClockTime least_interval) {
+bool KeyRequests::take_due(GstClockTime running_time) {
   const std::lock_guard lock(mutex_);
-  const bool timed = GST_CLOCK_TIME_IS_VALID(running_time);
-  const bool throttled = timed && GST_CLOCK_TIME_IS_VALID(least_interval) &&
-                         GST_CLOCK_TIME_IS_VALID(last_key_frame_) && running_time >= last_key_frame_ &&
-                         running_time - last_key_frame_ < least_interval;
-  if (throttled) return {};
-
-  const auto first_due =
-      std::stable_partition(waiting_.begin(), waiting_.end(), [&](const KeyRequest& request) {
-        return timed && GST_CLOCK_TIME_IS_VALID(request.running_time) && request.running_time > running_time;
-      });
-  std::vector<KeyRequest> due(first_due, waiting_.end());
-  waiting_.erase(first_due, waiting_.end());
-  if (!due.empty()) last_key_frame_ = running_time;
-  return due;
-}
-
-void KeyRequests::note_key_frame(GstClockTime running_time) {
-  const std::lock_guard lock(mutex_);
-  if (!GST_CLOCK_TIME_IS_VALID(last_key_frame_) || running_time > last_key_frame_)
-    last_key_frame_ = running_time;
+  const auto later = times_.upper_bound(running_time);
+  const bool any = later != times_.begin();
+  times_.erase(times_.begin(), later);
+  return any;
 }
 
 void KeyRequests::clear() {
   const std::lock_guard lock(mutex_);
-  waiting_.clear();
-  last_key_frame_ = GST_CLOCK_TIME_NONE;
+  times_.clear();
+}
+
+GstEvent* served_request_event(uint64_t id, GstClockTime pts, GstClockTime stream_time,
+                               GstClockTime running_time) {
+  return gst_video_event_new_downstream_force_key_unit(
+      pts, stream_time, running_time, (id & kAllHeaders) != 0 ? TRUE : FALSE, static_cast<guint>(id));
 }
 
 }  // namespace cudah264::gst

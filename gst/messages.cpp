@@ -2,8 +2,6 @@
 
 #include <new>
 
-#include "common/support/error.h"
-
 GST_DEBUG_CATEGORY(cudah264_debug);
 
 namespace cudah264::gst {
@@ -14,20 +12,23 @@ struct ErrorCode {
   int code;
 };
 
-ErrorCode code_of(Error::Kind kind) {
-  switch (kind) {
-    case Error::Kind::Settings:
+ErrorCode code_of(cudah264_status status) {
+  switch (status) {
+    case CUDAH264_ERROR_OPTION:
       return {GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_SETTINGS};
-    case Error::Kind::Input:
+    case CUDAH264_ERROR_INPUT:
       return {GST_STREAM_ERROR, GST_STREAM_ERROR_FORMAT};
-    case Error::Kind::NoDevice:
+    case CUDAH264_ERROR_NO_DEVICE:
       return {GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_FOUND};
-    case Error::Kind::OutOfMemory:
+    case CUDAH264_ERROR_MEMORY:
       return {GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NO_SPACE_LEFT};
-    case Error::Kind::Device:
-      break;
+    case CUDAH264_ERROR_DEVICE:
+      return {GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_FAILED};
+    case CUDAH264_ERROR_FILE:
+      return {GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_WRITE};
+    default:
+      return {GST_STREAM_ERROR, GST_STREAM_ERROR_ENCODE};
   }
-  return {GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_FAILED};
 }
 
 void post(gpointer element, GstMessageType type, ErrorCode code, const char* text) {
@@ -38,14 +39,12 @@ void post(gpointer element, GstMessageType type, ErrorCode code, const char* tex
 }  // namespace
 
 void post_error(gpointer element, const std::exception& error) {
-  ErrorCode code{GST_STREAM_ERROR, GST_STREAM_ERROR_ENCODE};
+  ErrorCode code = code_of(CUDAH264_ERROR_INTERNAL);
   const char* text = error.what();
-  if (const auto* ours = dynamic_cast<const Error*>(&error)) {
-    code = code_of(ours->kind());
-  } else if (dynamic_cast<const WriteError*>(&error) != nullptr) {
-    code = {GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_WRITE};
+  if (const auto* ours = dynamic_cast<const Failure*>(&error)) {
+    code = code_of(ours->status());
   } else if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
-    code = code_of(Error::Kind::OutOfMemory);
+    code = code_of(CUDAH264_ERROR_MEMORY);
     text = "Out of host memory";
   }
   GST_ERROR_OBJECT(element, "%s", text);
@@ -54,7 +53,19 @@ void post_error(gpointer element, const std::exception& error) {
 
 void post_warning(gpointer element, const std::string& text) {
   GST_WARNING_OBJECT(element, "%s", text.c_str());
-  post(element, GST_MESSAGE_WARNING, code_of(Error::Kind::Settings), text.c_str());
+  post(element, GST_MESSAGE_WARNING, code_of(CUDAH264_ERROR_OPTION), text.c_str());
+}
+
+void post_notices(gpointer element, cudah264_encoder* encoder) {
+  cudah264_notice_kind kind = CUDAH264_NOTICE_NOTE;
+  const char* text = nullptr;
+  while (check(cudah264_next_notice(encoder, &kind, &text)) == CUDAH264_OK) {
+    if (kind == CUDAH264_NOTICE_NOTE) {
+      GST_WARNING_OBJECT(element, "%s", text);
+    } else {
+      post_warning(element, text);
+    }
+  }
 }
 
 }  // namespace cudah264::gst

@@ -4,22 +4,19 @@
 #include <gst/gst.h>
 
 #include <exception>
-#include <stdexcept>
 #include <string>
+
+#include "gst/library.h"
 
 GST_DEBUG_CATEGORY_EXTERN(cudah264_debug);
 #define GST_CAT_DEFAULT cudah264_debug
 
 namespace cudah264::gst {
 
-// A file could not be opened or written.
-class WriteError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
 void post_error(gpointer element, const std::exception& error);
 void post_warning(gpointer element, const std::string& text);
+// Logs the encoder's notes, and posts its warnings.
+void post_notices(gpointer element, cudah264_encoder* encoder);
 
 // The edge between C and C++: what `body` throws becomes a bus error, and the result `failed`.
 template <class Result, class Body>

@@ -37,9 +37,9 @@ bool has_tag(const GstMeta* meta, const char* tag) {
   return gst_meta_api_type_has_tag(meta->info->api, g_quark_from_static_string(tag)) != FALSE;
 }
 
-bool travels_on(const GstMeta* meta, const Settings& settings) {
+bool travels_on(const GstMeta* meta, const PropertySnapshot& properties) {
   const GType api = meta->info->api;
-  if (api == GST_VIDEO_CAPTION_META_API_TYPE) return settings.captions != CaptionMode::InsertAndDrop;
+  if (api == GST_VIDEO_CAPTION_META_API_TYPE) return properties.captions != CaptionMode::InsertAndDrop;
   return meta->info->transform_func != nullptr && api != GST_VIDEO_CROP_META_API_TYPE &&
          !has_tag(meta, "memory") && !has_tag(meta, "memory-reference") &&
          api != GST_PARENT_BUFFER_META_API_TYPE;
@@ -47,34 +47,39 @@ bool travels_on(const GstMeta* meta, const Settings& settings) {
 
 }  // namespace
 
-h264::Sei sei_from_metas(GstBuffer* buffer, CaptionMode captions) {
-  h264::Sei sei;
+SeiMessages sei_from_metas(GstBuffer* buffer, CaptionMode captions) {
+  SeiMessages sei;
+  const auto add = [&](cudah264_sei_kind kind, std::vector<uint8_t> payload) {
+    const std::vector<uint8_t>& kept = sei.payloads.emplace_back(std::move(payload));
+    sei.messages.push_back({kind, kept.data(), kept.size()});
+  };
   for_each_meta<GstVideoCaptionMeta>(buffer, GST_VIDEO_CAPTION_META_API_TYPE, [&](const auto& meta) {
     if (captions == CaptionMode::Disabled || meta.caption_type != GST_VIDEO_CAPTION_TYPE_CEA708_RAW) return;
-    sei.captions.emplace_back(meta.data, meta.data + meta.size);
+    add(CUDAH264_SEI_CAPTIONS, {meta.data, meta.data + meta.size});
   });
 #if GST_CHECK_VERSION(1, 22, 0)
   for_each_meta<GstVideoSEIUserDataUnregisteredMeta>(
       buffer, GST_VIDEO_SEI_USER_DATA_UNREGISTERED_META_API_TYPE, [&](const auto& meta) {
         if (is_x264_banner(meta)) return;
-        std::vector<uint8_t>& payload =
-            sei.user_data.emplace_back(std::begin(meta.uuid), std::end(meta.uuid));
+        std::vector<uint8_t> payload(std::begin(meta.uuid), std::end(meta.uuid));
         payload.insert(payload.end(), meta.data, meta.data + meta.size);
+        add(CUDAH264_SEI_USER_DATA, std::move(payload));
       });
 #endif
   return sei;
 }
 
-std::vector<Region> regions_from_metas(GstBuffer* buffer, const GstVideoRectangle& visible) {
+std::vector<cudah264_region> regions_from_metas(GstBuffer* buffer, const GstVideoRectangle& visible) {
   const auto inside = [](int64_t position, int side) {
     return static_cast<int>(std::clamp<int64_t>(position, 0, side));
   };
-  std::vector<Region> regions;
+  std::vector<cudah264_region> regions;
   for_each_meta<GstVideoRegionOfInterestMeta>(
       buffer, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE, [&](const auto& meta) {
         const int64_t x = int64_t{meta.x} - visible.x;
         const int64_t y = int64_t{meta.y} - visible.y;
-        Region region{.x = inside(x, visible.w), .y = inside(y, visible.h), .delta_qp = delta_qp_of(meta)};
+        cudah264_region region{
+            .x = inside(x, visible.w), .y = inside(y, visible.h), .delta_qp = delta_qp_of(meta)};
         region.width = inside(x + meta.w, visible.w) - region.x;
         region.height = inside(y + meta.h, visible.h) - region.y;
         if (region.width > 0 && region.height > 0) regions.push_back(region);
@@ -82,13 +87,13 @@ std::vector<Region> regions_from_metas(GstBuffer* buffer, const GstVideoRectangl
   return regions;
 }
 
-Owned<GstBuffer> metas_alone(GstBuffer* buffer, const GstVideoInfo& input, const h264::VideoFormat& coded,
-                             const Settings& settings) {
+Owned<GstBuffer> metas_alone(GstBuffer* buffer, const GstVideoInfo& input, const cudah264_stream_info& coded,
+                             const PropertySnapshot& properties) {
   Owned<GstBuffer> kept = own(gst_buffer_new());
   gpointer position = nullptr;
   while (GstMeta* meta = gst_buffer_iterate_meta(buffer, &position)) {
-    if (!travels_on(meta, settings)) continue;
-    if (settings.scales() && has_tag(meta, GST_META_TAG_VIDEO_SIZE_STR)) {
+    if (!travels_on(meta, properties)) continue;
+    if (properties.scales() && has_tag(meta, GST_META_TAG_VIDEO_SIZE_STR)) {
       GstVideoInfo from = input;
       GstVideoInfo to = input;
       to.width = coded.width;

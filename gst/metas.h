@@ -3,20 +3,25 @@
 
 #include <vector>
 
-#include "common/pipeline/image.h"
 #include "gst/handles.h"
-#include "gst/properties/settings.h"
+#include "gst/library.h"
+#include "gst/properties/properties.h"
 
 namespace cudah264::gst {
 
-h264::Sei sei_from_metas(GstBuffer* buffer, CaptionMode captions);
+struct SeiMessages {
+  std::vector<std::vector<uint8_t>> payloads;
+  std::vector<cudah264_sei> messages;  // These point into the payloads.
+};
+
+SeiMessages sei_from_metas(GstBuffer* buffer, CaptionMode captions);
 
 // Clipped to `visible`, and counted from its corner.
-std::vector<Region> regions_from_metas(GstBuffer* buffer, const GstVideoRectangle& visible);
+std::vector<cudah264_region> regions_from_metas(GstBuffer* buffer, const GstVideoRectangle& visible);
 
 // A buffer with the metas that still hold for the coded picture, and no pixels. The base class copies metas
 // when a frame is finished; with this in the input's place, upstream has its memory back long before.
-Owned<GstBuffer> metas_alone(GstBuffer* buffer, const GstVideoInfo& input, const h264::VideoFormat& coded,
-                             const Settings& settings);
+Owned<GstBuffer> metas_alone(GstBuffer* buffer, const GstVideoInfo& input, const cudah264_stream_info& coded,
+                             const PropertySnapshot& properties);
 
 }  // namespace cudah264::gst

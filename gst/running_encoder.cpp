@@ -2,58 +2,56 @@
 
 #include <pthread.h>
 
+#include <span>
 #include <utility>
 
+#include "gst/key_requests.h"
 #include "gst/messages.h"
+#include "gst/statistics.h"
 
 namespace cudah264::gst {
-namespace {
 
-GstBuffer* wrap(std::vector<uint8_t> data) {
-  auto* bytes = new std::vector<uint8_t>(std::move(data));
-  return gst_buffer_new_wrapped_full(static_cast<GstMemoryFlags>(0), bytes->data(), bytes->size(), 0,
-                                     bytes->size(), bytes,
-                                     [](gpointer done) { delete static_cast<std::vector<uint8_t>*>(done); });
-}
-
-}  // namespace
-
-RunningEncoder::RunningEncoder(GstVideoEncoder* element, const Options& options,
-                               const std::shared_ptr<DeviceContext>& context, Observer observer)
+RunningEncoder::RunningEncoder(GstVideoEncoder* element, cudah264_encoder* encoder, bool posts_statistics)
     : element_(element),
-      observer_(std::move(observer)),
-      encoder_(resolve(options), make_backend(context, resolve(options))),
+      encoder_(encoder),
+      posts_statistics_(posts_statistics),
       output_([this] { run_output(); }) {}
 
 RunningEncoder::~RunningEncoder() {
   cancel();
   output_.join();
+  if (!in_flight_.empty()) cudah264_stop(encoder_);
 }
 
-void RunningEncoder::cancel() { encoder_.cancel(); }
+void RunningEncoder::cancel() { cudah264_cancel(encoder_); }
 
-GstFlowReturn RunningEncoder::submit(Owned<GstVideoCodecFrame> frame, Frame input, GstClockTime dts) {
-  uint64_t id = 0;
+GstFlowReturn RunningEncoder::submit(Owned<GstVideoCodecFrame> frame, cudah264_frame input,
+                                     std::shared_ptr<void> pixels, const TimeBase& time_base) {
+  using Holder = std::shared_ptr<void>;
+  auto holder = std::make_unique<Holder>(std::move(pixels));
+  input.release = [](void* held) { delete static_cast<Holder*>(held); };
   {
     const std::lock_guard lock(mutex_);
     if (end_ != GST_FLOW_OK) return end_;
-    id = next_id_++;
-    decode_times_.push_back(dts);
-    in_flight_[id].frame = std::move(frame);
+    input.id = next_id_++;
+    in_flight_[input.id] = {std::move(frame), time_base};
   }
-  input.id = id;
-  try {
-    if (!encoder_.submit(std::move(input))) drain();  // Waits to learn why it was cancelled.
-  } catch (const std::exception& error) {
-    {
-      const std::lock_guard lock(mutex_);
-      in_flight_.erase(id);
-      decode_times_.pop_back();
-    }
-    drain();  // The error ends the stream, so the frames before this one go first.
-    return fail(error);
+  input.opaque = holder.release();
+  const cudah264_status status = cudah264_send(encoder_, &input, CUDAH264_WAIT);
+  if (status == CUDAH264_OK) return take_flow();
+
+  input.release(input.opaque);
+  if (status == CUDAH264_ERROR_CANCELLED) {
+    drain();  // Waits to learn why.
+    return take_flow();
   }
-  return take_flow();
+  {
+    const std::lock_guard lock(mutex_);
+    in_flight_.erase(input.id);
+  }
+  const Failure failure(status, cudah264_last_error());
+  drain();  // The error ends the stream, so the frames before this one go first.
+  return fail(failure);
 }
 
 GstFlowReturn RunningEncoder::drop(Owned<GstVideoCodecFrame> frame) {
@@ -67,7 +65,8 @@ GstFlowReturn RunningEncoder::drop(Owned<GstVideoCodecFrame> frame) {
 }
 
 void RunningEncoder::drain() {
-  encoder_.release_held_frames();
+  if (const cudah264_status status = cudah264_drain(encoder_); status != CUDAH264_ERROR_CANCELLED)
+    check(status);
   std::unique_lock lock(mutex_);
   progress_.wait(lock, [this] { return in_flight_.empty() || end_ != GST_FLOW_OK; });
 }
@@ -87,7 +86,10 @@ void RunningEncoder::run_output() {
   pthread_setname_np(pthread_self(), "cudah264enc:src");
   GstFlowReturn end = GST_FLOW_FLUSHING;
   try {
-    while (std::optional<Packet> packet = encoder_.receive()) deliver(std::move(*packet));
+    auto packet = CUDAH264_INIT(cudah264_packet);
+    cudah264_status status = CUDAH264_OK;
+    while ((status = cudah264_receive(encoder_, &packet, CUDAH264_WAIT)) == CUDAH264_OK) deliver(packet);
+    if (status != CUDAH264_ERROR_CANCELLED) check(status);
   } catch (const std::exception& error) {
     end = fail(error);
   }
@@ -95,21 +97,37 @@ void RunningEncoder::run_output() {
     const std::lock_guard lock(mutex_);
     end_ = end;
   }
-  encoder_.cancel();
+  cancel();
   progress_.notify_all();
 }
 
-void RunningEncoder::deliver(Packet packet) {
+void RunningEncoder::fill(GstVideoCodecFrame& frame, const cudah264_packet& packet,
+                          const TimeBase& time_base) {
+  const StreamLock lock(element_);
+  frame.output_buffer = gst_buffer_new_memdup(packet.data, packet.data_size);
+  frame.pts = time_base.pts_at(packet.pts);
+  frame.dts = time_base.pts_at(packet.dts);
+  if (frame.duration == 0 || !GST_CLOCK_TIME_IS_VALID(frame.duration))
+    frame.duration = time_base.buffer_duration(packet.duration);
+  if (packet.key != 0) GST_VIDEO_CODEC_FRAME_SET_SYNC_POINT(&frame);
+  // The base class pushes these just before the frame, the last in the list first.
+  for (const uint64_t id : std::span(packet.key_requests, packet.key_request_count)) {
+    frame.events = g_list_prepend(
+        frame.events, served_request_event(id, frame.pts, time_base.stream_time_at(packet.pts), packet.pts));
+  }
+}
+
+void RunningEncoder::deliver(const cudah264_packet& packet) {
   std::unique_lock lock(mutex_);
   InFlight& entry = in_flight_.at(packet.id);
   Owned<GstVideoCodecFrame> frame = std::move(entry.frame);
-  frame->dts = decode_times_.front();
-  decode_times_.pop_front();
   lock.unlock();
 
-  if (packet.idr || packet.recovery_point) GST_VIDEO_CODEC_FRAME_SET_SYNC_POINT(frame);
-  observer_(packet, *frame);
-  frame->output_buffer = wrap(std::move(packet.data));
+  fill(*frame, packet, entry.time_base);
+  if (posts_statistics_) {
+    GstStructure* structure = frame_statistics(packet).release();
+    gst_element_post_message(GST_ELEMENT(element_), gst_message_new_element(GST_OBJECT(element_), structure));
+  }
   finish(std::move(frame));
 
   lock.lock();

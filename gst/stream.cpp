@@ -1,12 +1,13 @@
 #include "gst/stream.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "gst/caps/announce.h"
+#include "gst/memory/input_reader.h"
 #include "gst/messages.h"
 #include "gst/metas.h"
+#include "gst/statistics.h"
 
 namespace cudah264::gst {
 namespace {
@@ -14,7 +15,6 @@ namespace {
 // Timestamps of reordered streams start here, as x264enc's do, so that a DTS can lie before the first PTS.
 // The segment moves with them, which keeps running time.
 constexpr GstClockTime kReorderedStart = GST_SECOND * 60 * 60 * 1000;
-constexpr int kIdrPicIds = 65536;
 
 GstClockTime running_time_of(const GstSegment& segment, GstClockTime pts) {
   if (!GST_CLOCK_TIME_IS_VALID(pts)) return GST_CLOCK_TIME_NONE;
@@ -24,17 +24,23 @@ GstClockTime running_time_of(const GstSegment& segment, GstClockTime pts) {
 }  // namespace
 
 void Stream::start() {
-  const std::shared_ptr<const Settings> settings = properties_.settings();
-  if (!settings->recon_location.empty()) reconstruction_.emplace(settings->recon_location);
-  statistics_.reset();
+  const std::lock_guard lock(mutex_);
+  final_statistics_.reset();
 }
 
 void Stream::stop() {
   flush();
+  try {
+    Owned<GstStructure> statistics = this->statistics();
+    const std::lock_guard lock(mutex_);
+    final_statistics_ = std::move(statistics);
+  } catch (const std::exception& error) {
+    GST_WARNING_OBJECT(element_, "the statistics are lost: %s", error.what());  // A stop must not fail.
+  }
+  cudah264_reset(encoder_);
+  cudah264_use_device(encoder_, nullptr);
   format_.reset();
-  reconstruction_.reset();
   warned_.clear();
-  next_idr_pic_id_ = 0;
   shifts_timestamps_ = false;
   gst_video_encoder_set_min_pts(element_, GST_CLOCK_TIME_NONE);
 }
@@ -42,29 +48,32 @@ void Stream::stop() {
 void Stream::set_format(GstVideoCodecState* state) {
   Owned<GstVideoCodecState> input = own(gst_video_codec_state_ref(state));
   drain();
-  end_encoder();
+  end_running();
 
   downstream_changed_ = false;
-  const std::shared_ptr<const Settings> settings = properties_.settings();
+  const std::shared_ptr<const PropertySnapshot> properties = properties_.snapshot();
+  properties->apply(encoder_);
   const Owned<GstCaps> downstream = downstream_caps(GST_VIDEO_ENCODER_SRC_PAD(element_));
-  Agreement agreement = agree(*input, *settings, downstream.get());
-  InputReader reader(*input);
-  auto format =
-      std::make_unique<Format>(Format{std::move(input), std::move(reader), std::move(agreement), settings});
+  Agreement agreement = agree(encoder_, *input, *properties, downstream.get());
 
-  report_settings(*format);
-  if (format->agreement.stream.sequence.max_num_reorder_frames > 0) make_room_for_reordering();
-  announce(element_, format->agreement, format->input.get());
-  format_ = std::move(format);
+  check(cudah264_review(encoder_, &agreement.format));
+  post_notices(element_, encoder_);
+  if (properties->has_extern_pool) GST_WARNING_OBJECT(element_, "extern-cuda-bufferpool is ignored");
+  if (!agreement.level_warning.empty()) warn_once(agreement.level_warning);
+
+  is_live_ = agreement.stream.zero_latency != 0;
+  if (agreement.stream.reorder_depth > 0) make_room_for_reordering();
+  announce(element_, agreement, input.get());
+  format_ = std::make_unique<Format>(Format{std::move(input), std::move(agreement), properties});
 }
 
 void Stream::renegotiate_if_needed() {
-  if (format_ && is_outdated(*format_, *properties_.settings())) set_format(format_->input.get());
+  if (format_ && is_outdated(*format_, *properties_.snapshot())) set_format(format_->input.get());
 }
 
-bool Stream::is_outdated(const Format& format, const Settings& settings) {
-  if (settings.output_width != format.settings->output_width ||
-      settings.output_height != format.settings->output_height) {
+bool Stream::is_outdated(const Format& format, const PropertySnapshot& properties) {
+  if (properties.output_width != format.properties->output_width ||
+      properties.output_height != format.properties->output_height) {
     return true;
   }
   if (!downstream_changed_.exchange(false)) return false;
@@ -74,15 +83,6 @@ bool Stream::is_outdated(const Format& format, const Settings& settings) {
 
 void Stream::warn_once(const std::string& text) {
   if (warned_.insert(text).second) post_warning(element_, text);
-}
-
-void Stream::report_settings(const Format& format) {
-  for (const std::string& name : format.settings->ignored)
-    GST_WARNING_OBJECT(element_, "%s is ignored", name.c_str());
-  for (const std::string& text : format.agreement.stream.overruled)
-    GST_WARNING_OBJECT(element_, "%s", text.c_str());
-  for (const std::string& text : format.settings->warnings) warn_once(text);
-  if (!format.agreement.level_warning.empty()) warn_once(format.agreement.level_warning);
 }
 
 void Stream::make_room_for_reordering() {
@@ -98,186 +98,178 @@ void Stream::make_room_for_reordering() {
   }
 }
 
-// Frames must not be reordered across segments, since a timestamp means something only in its own.
 void Stream::before_segment(const GstSegment& segment) {
-  const int depth = format_ ? format_->agreement.stream.sequence.max_num_reorder_frames : 0;
-  if (depth == 0 || gst_segment_is_equal(&segment, &element_->input_segment) != FALSE) return;
-  drain();
-  decode_times_.restart(depth);
+  if (gst_segment_is_equal(&segment, &element_->input_segment) != FALSE) return;
+  time_base_.reset();
+  segment_is_new_ = true;
+  // Frames must not be reordered across segments, since a timestamp means something only in its own.
+  if (format_ && format_->agreement.stream.reorder_depth > 0) drain();
+}
+
+void Stream::stamp_if_needed(GstBuffer*& buffer) const {
+  if (time_base_ || GST_BUFFER_PTS_IS_VALID(buffer)) return;
+  const GstSegment& segment = element_->input_segment;
+  buffer = gst_buffer_make_writable(buffer);
+  GST_BUFFER_PTS(buffer) = segment.start;
 }
 
 void Stream::follow_input(GstBuffer* buffer) {
   const std::optional<CudaView> view = cuda_view(buffer);
   if (!view) return;
   const bool may_move = std::exchange(follows_input_, false);
-  const Place place = placement_.current();
-  if (place.shared && place.shared->handle == view->context_handle) return;
+  const ChosenDevice device = placement_.current();
+  if (device.shared && device.shared->handle == view->context_handle) return;
 
   const std::optional<CudaContext> context = cuda_context_of(buffer);
   if (may_move && context && placement_.may_use(*context)) {
     drain();
-    end_encoder();
+    end_running();
     placement_.move_to(*context);
   } else {
     warn_once("CUDAMemory from another device or context is copied through host memory, which is slow");
   }
 }
 
+void Stream::follow_live_properties(const std::shared_ptr<const PropertySnapshot>& properties) {
+  if (properties != live_properties_) properties->apply(encoder_, true);
+  live_properties_ = properties;
+
+  constexpr GstClockTime kLongestKeyInterval = 1'000'000'000 * GST_SECOND;
+  const GstClockTime stated = gst_video_encoder_get_min_force_key_unit_interval(element_);
+  const GstClockTime interval = GST_CLOCK_TIME_IS_VALID(stated) ? std::min(stated, kLongestKeyInterval) : 0;
+  if (interval == least_key_interval_) return;
+  check(cudah264_set_option(encoder_, "min-force-key-unit-interval", std::to_string(interval).c_str()));
+  least_key_interval_ = interval;
+}
+
+// Before 1.24 the base class works the deadline out from a PTS that it has already shifted.
+void Stream::note_time(GstVideoCodecFrame& frame) {
+  const GstSegment& segment = element_->input_segment;
+  const GstClockTime input_pts = GST_BUFFER_PTS(frame.input_buffer);
+  frame.deadline = running_time_of(segment, input_pts);
+  if (!GST_CLOCK_TIME_IS_VALID(input_pts)) frame.pts = GST_CLOCK_TIME_NONE;
+  if (!GST_CLOCK_TIME_IS_VALID(frame.deadline)) return;
+  time_base_ = {.running_time = static_cast<int64_t>(frame.deadline),
+                .pts = frame.pts,
+                .stream_time = gst_segment_to_stream_time(&segment, GST_FORMAT_TIME, input_pts),
+                .rate = segment.rate};
+}
+
 GstFlowReturn Stream::handle_frame(Owned<GstVideoCodecFrame> frame) {
   if (!format_) return GST_FLOW_NOT_NEGOTIATED;
-  const std::shared_ptr<const Settings> settings = properties_.settings();
-  const GstClockTime input_pts = GST_BUFFER_PTS(frame->input_buffer);
-  if (finished_) end_encoder();  // What follows an EOS is a stream of its own.
+  if (std::exchange(finished_, false)) {
+    end_running();
+    cudah264_finish(encoder_);  // What follows an EOS is a stream of its own.
+  }
   follow_input(frame->input_buffer);
-  if (!encoder_) begin_encoder(*format_);
+  if (!running_) begin_running(*format_);
+  const std::shared_ptr<const PropertySnapshot> properties = properties_.snapshot();
+  follow_live_properties(properties);
 
-  // Before 1.24 the base class works these out from a PTS that it has already shifted.
-  frame->deadline = running_time_of(element_->input_segment, input_pts);
-  if (!GST_CLOCK_TIME_IS_VALID(input_pts)) frame->pts = GST_CLOCK_TIME_NONE;
-
-  const bool key_frame = take_key_requests(*frame, input_pts);
+  note_time(*frame);
+  const bool is_wanted = key_requests_.take_due(frame->deadline);
   const bool late =
-      !key_frame && heard_qos_ && gst_video_encoder_get_max_encode_time(element_, frame.get()) < 0;
-  Frame input;
-  if (!late) input = prepare(*format_, *frame, *settings);
-  input.force_idr = key_frame;
+      !is_wanted && heard_qos_ && gst_video_encoder_get_max_encode_time(element_, frame.get()) < 0;
 
-  const h264::VideoFormat& coded = format_->agreement.picture.format;
-  gst_buffer_replace(&frame->input_buffer,
-                     metas_alone(frame->input_buffer, format_->input->info, coded, *settings).get());
+  // The frame keeps its metas alone, so that upstream has its buffer back once the pixels have been read.
+  Owned<GstBuffer> metas =
+      metas_alone(frame->input_buffer, format_->input->info, format_->agreement.stream, *properties);
+  Owned<GstBuffer> buffer = own(std::exchange(frame->input_buffer, metas.release()));
 
   GstFlowReturn flow = GST_FLOW_OK;
   if (late) {
     const StreamUnlock unlock(element_);
-    flow = encoder_->drop(std::move(frame));
+    flow = running_->drop(std::move(frame));
   } else {
-    const GstClockTime duration = frame->duration > 0 && GST_CLOCK_TIME_IS_VALID(frame->duration)
-                                      ? frame->duration
-                                      : nominal_duration(coded);
-    const GstClockTime dts = decode_times_.next(frame->pts, frame->deadline, duration);
-    // Pageable pixels are copied before submit() returns, and upstream has its buffer back from then on.
-    const std::shared_ptr<void> mapping =
-        input.image.memory == MemoryKind::Pageable ? std::move(input.image.owner) : nullptr;
-    const StreamUnlock unlock(element_);
-    flow = encoder_->submit(std::move(frame), std::move(input), dts);
+    flow = submit(std::move(frame), buffer.get(), *properties);
   }
   return flow != GST_FLOW_OK ? flow : std::exchange(unreported_flow_, GST_FLOW_OK);
 }
 
-bool Stream::take_key_requests(GstVideoCodecFrame& frame, GstClockTime input_pts) {
-  const std::vector<KeyRequest> due =
-      key_requests_.take_due(frame.deadline, gst_video_encoder_get_min_force_key_unit_interval(element_));
-  for (const KeyRequest& request : due) {
-    // The base class pushes these just before the frame, the last in the list first.
-    const GstClockTime stream_time =
-        gst_segment_to_stream_time(&element_->input_segment, GST_FORMAT_TIME, input_pts);
-    frame.events = g_list_prepend(
-        frame.events, gst_video_event_new_downstream_force_key_unit(frame.pts, stream_time, frame.deadline,
-                                                                    request.all_headers, request.count));
-  }
-  return !due.empty();
-}
-
-Frame Stream::prepare(Format& format, GstVideoCodecFrame& frame, const Settings& settings) {
-  GstBuffer* buffer = frame.input_buffer;
-  Frame input{.rate = settings.options.rate, .filters = settings.filters};
-  input.rate.mode = format.agreement.options.rate.mode;
+GstFlowReturn Stream::submit(Owned<GstVideoCodecFrame> frame, GstBuffer* buffer,
+                             const PropertySnapshot& properties) {
+  const GstVideoInfo& info = format_->input->info;
+  auto input = CUDAH264_INIT(cudah264_frame);
+  std::shared_ptr<void> pixels;
   try {
-    input.image = format.reader.read(buffer, placement_.current());
+    pixels = map_pixels(buffer, info, placement_.current(), input);
   } catch (const std::exception&) {
     drain();  // The error ends the stream, so the good frames before it go first.
     throw;
   }
-  statistics_.count_input(input.image.memory);
-  input.image.regions = regions_from_metas(buffer, visible_part(buffer, format.input->info));
-  input.sei = sei_from_metas(buffer, settings.captions);
-  StatedTime time;
-  if (GST_CLOCK_TIME_IS_VALID(frame.deadline)) time.pts_ns = static_cast<int64_t>(frame.deadline);
-  input.time = timeline_.place(time);
-  return input;
-}
 
-void Stream::observe(Packet& packet, const GstVideoCodecFrame& frame, bool post_statistics) {
-  if (packet.idr) {
-    next_idr_pic_id_ = (next_idr_pic_id_ + 1) % kIdrPicIds;
-    key_requests_.note_key_frame(frame.deadline);
-  }
-  statistics_.count_output(packet);
-  if (reconstruction_) reconstruction_->add(packet.display_index, std::move(packet.reconstruction));
-  if (post_statistics) {
-    GstStructure* structure = frame_statistics(packet, frame.deadline).release();
-    gst_element_post_message(GST_ELEMENT(element_), gst_message_new_element(GST_OBJECT(element_), structure));
-  }
-}
+  const std::vector<cudah264_region> regions = regions_from_metas(buffer, visible_part(buffer, info));
+  input.regions = regions.data();
+  input.region_count = static_cast<int32_t>(regions.size());
+  const SeiMessages sei = sei_from_metas(buffer, properties.captions);
+  input.sei = sei.messages.data();
+  input.sei_count = static_cast<int32_t>(sei.messages.size());
 
-// An encoder begins with its first frame, which says what context it must work in.
-void Stream::begin_encoder(const Format& format) {
-  Options options = format.agreement.options;
-  options.first_idr_pic_id = next_idr_pic_id_;
-  options.keep_reconstruction = reconstruction_.has_value();
-  if (reconstruction_) reconstruction_->restart();
-  decode_times_.restart(format.agreement.stream.sequence.max_num_reorder_frames);
-  timeline_ = Timeline(format.agreement.stream.sequence);
-  finished_ = false;
+  const TimeBase time_base = time_base_.value_or(TimeBase{});
+  input.pts = GST_CLOCK_TIME_IS_VALID(frame->deadline) ? time_base.running_time : CUDAH264_NO_TIME;
+  if (GST_CLOCK_TIME_IS_VALID(frame->duration)) input.duration = time_base.running_duration(frame->duration);
+  if (std::exchange(segment_is_new_, false)) input.flags = CUDAH264_FRAME_DISCONTINUITY;
 
-  const Place place = placement_.current();
-  statistics_.set_device(*place.context);
-  auto encoder = std::make_unique<RunningEncoder>(
-      element_, options, place.context,
-      [this, post = options.measure_psnr](Packet& packet, const GstVideoCodecFrame& frame) {
-        observe(packet, frame, post);
-      });
-  const std::lock_guard lock(encoder_mutex_);
-  encoder_ = std::move(encoder);
-}
-
-void Stream::end_encoder() {
-  if (!encoder_) return;
   const StreamUnlock unlock(element_);
-  std::unique_lock lock(encoder_mutex_);
-  const std::unique_ptr<RunningEncoder> ending = std::move(encoder_);
+  return running_->submit(std::move(frame), input, std::move(pixels), time_base);
+}
+
+// The encoder is opened for its first frame, which says what context it must work in.
+void Stream::begin_running(const Format& format) {
+  format.properties->apply(encoder_);
+  live_properties_ = format.properties;
+  format.agreement.apply(encoder_);
+  check(cudah264_use_device(encoder_, placement_.current().handle.get()));
+  check(cudah264_open(encoder_, &format.agreement.format, nullptr));
+  auto running = std::make_unique<RunningEncoder>(element_, encoder_, format.properties->frame_stats);
+  const std::lock_guard lock(mutex_);
+  running_ = std::move(running);
+}
+
+void Stream::end_running() {
+  if (!running_) return;
+  const StreamUnlock unlock(element_);
+  std::unique_lock lock(mutex_);
+  const std::unique_ptr<RunningEncoder> ending = std::move(running_);
   lock.unlock();  // Before its thread is joined, which may be asking for the statistics.
   unreported_flow_ = ending->take_flow();
-  try {
-    statistics_.set_stage_times(ending->stage_times());
-  } catch (const std::exception& error) {
-    GST_WARNING_OBJECT(element_, "the stage times are lost: %s", error.what());  // A stop must not fail.
-  }
 }
 
 void Stream::drain() {
-  if (!encoder_) return;
+  if (!running_) return;
   const StreamUnlock unlock(element_);
-  encoder_->drain();
+  running_->drain();
 }
 
 GstFlowReturn Stream::finish() {
   drain();
   finished_ = true;
-  const GstFlowReturn flow = encoder_ ? encoder_->take_flow() : unreported_flow_;
+  const GstFlowReturn flow = running_ ? running_->take_flow() : unreported_flow_;
   // No later buffer can carry this upstream, where it would be posted.
   if (flow == GST_FLOW_NOT_NEGOTIATED) GST_ELEMENT_FLOW_ERROR(element_, flow);
   return flow;
 }
 
 void Stream::flush() {
-  end_encoder();
+  end_running();
+  cudah264_stop(encoder_);
   unreported_flow_ = GST_FLOW_OK;
   heard_qos_ = false;
+  finished_ = false;
   key_requests_.clear();
-  decode_times_.clear();
+  time_base_.reset();
 }
 
 void Stream::cancel() {
-  const std::lock_guard lock(encoder_mutex_);
-  if (encoder_) encoder_->cancel();
+  const std::lock_guard lock(mutex_);
+  if (running_) running_->cancel();
 }
 
 Owned<GstStructure> Stream::statistics() {
-  if (const std::lock_guard lock(encoder_mutex_); encoder_)
-    statistics_.set_stage_times(encoder_->stage_times());
-  if (const Place place = placement_.current(); place.context) statistics_.set_device(*place.context);
-  return statistics_.structure();
+  if (const std::lock_guard lock(mutex_); final_statistics_)
+    return own(gst_structure_copy(final_statistics_.get()));
+  const std::optional<cudah264_device_info> device = placement_.description();
+  return stream_statistics(encoder_, device ? &*device : nullptr);
 }
 
 }  // namespace cudah264::gst

@@ -9,14 +9,10 @@
 #include <string>
 
 #include "gst/caps/source_caps.h"
-#include "gst/decode_times.h"
 #include "gst/key_requests.h"
-#include "gst/memory/input_reader.h"
 #include "gst/memory/placement.h"
 #include "gst/properties/properties.h"
-#include "gst/reconstruction_file.h"
 #include "gst/running_encoder.h"
-#include "gst/statistics.h"
 
 namespace cudah264::gst {
 
@@ -24,8 +20,9 @@ namespace cudah264::gst {
 // wait, and throw where they fail.
 class Stream {
  public:
-  Stream(GstVideoEncoder* element, const PropertyValues& properties, Placement& placement)
-      : element_(element), properties_(properties), placement_(placement) {}
+  Stream(GstVideoEncoder* element, cudah264_encoder* encoder, const PropertyValues& properties,
+         Placement& placement)
+      : element_(element), encoder_(encoder), properties_(properties), placement_(placement) {}
 
   void start();
   void stop();
@@ -33,6 +30,9 @@ class Stream {
   void set_format(GstVideoCodecState* state);
   // Before the base class takes a buffer, since it must know by then whether to shift timestamps.
   void renegotiate_if_needed();
+  // The same, since it shifts them by the first one. A segment's first buffer with no PTS gets the segment's
+  // start.
+  void stamp_if_needed(GstBuffer*& buffer) const;
   GstFlowReturn handle_frame(Owned<GstVideoCodecFrame> frame);
   void before_caps() { follows_input_ = true; }
   void before_segment(const GstSegment& segment);
@@ -45,41 +45,44 @@ class Stream {
   void cancel();
   void downstream_changed() { downstream_changed_ = true; }
   void note_qos() { heard_qos_ = true; }
-  KeyRequests& key_requests() { return key_requests_; }
+  bool takes_key_request(GstEvent* event) { return key_requests_.add(event, encoder_); }
+  [[nodiscard]] bool is_live() const { return is_live_; }
   Owned<GstStructure> statistics();
 
  private:
   // Lasts from one set of caps to the next.
   struct Format {
     Owned<GstVideoCodecState> input;
-    InputReader reader;
     Agreement agreement;
-    std::shared_ptr<const Settings> settings;
+    std::shared_ptr<const PropertySnapshot> properties;
   };
 
-  bool is_outdated(const Format& format, const Settings& settings);
+  bool is_outdated(const Format& format, const PropertySnapshot& properties);
   void warn_once(const std::string& text);
-  void report_settings(const Format& format);
   void make_room_for_reordering();
   void follow_input(GstBuffer* buffer);
+  void follow_live_properties(const std::shared_ptr<const PropertySnapshot>& properties);
 
-  Frame prepare(Format& format, GstVideoCodecFrame& frame, const Settings& settings);
-  bool take_key_requests(GstVideoCodecFrame& frame, GstClockTime input_pts);
-  void observe(Packet& packet, const GstVideoCodecFrame& frame, bool post_statistics);
-  void begin_encoder(const Format& format);
-  void end_encoder();
+  void note_time(GstVideoCodecFrame& frame);
+  GstFlowReturn submit(Owned<GstVideoCodecFrame> frame, GstBuffer* buffer,
+                       const PropertySnapshot& properties);
+  void begin_running(const Format& format);
+  void end_running();
 
   GstVideoEncoder* element_;
+  cudah264_encoder* encoder_;
   const PropertyValues& properties_;
   Placement& placement_;
 
   std::unique_ptr<Format> format_;
   KeyRequests key_requests_;
-  DecodeTimes decode_times_;
-  Timeline timeline_{h264::Sequence{}};
-  Statistics statistics_;
-  std::optional<ReconstructionFile> reconstruction_;
+  std::optional<TimeBase> time_base_;  // From the segment's latest frame that has a time.
+  bool segment_is_new_ = false;        // No frame of it has been submitted.
+  // What the encoder was last told.
+  std::shared_ptr<const PropertySnapshot> live_properties_;
+  GstClockTime least_key_interval_ = GST_CLOCK_TIME_NONE;
   std::set<std::string> warned_;
+  std::atomic<bool> is_live_ = true;
   std::atomic<bool> downstream_changed_ = false;
   // Since the last flush. Running time starts again there, but the base class keeps the old lateness.
   std::atomic<bool> heard_qos_ = false;
@@ -87,11 +90,10 @@ class Stream {
   bool finished_ = false;       // The encoder has met an EOS.
   bool shifts_timestamps_ = false;
   GstFlowReturn unreported_flow_ = GST_FLOW_OK;  // What an encoder that has ended last heard from downstream.
-  int next_idr_pic_id_ = 0;                      // The output thread's, while there is one.
 
-  // Only the streaming thread changes it, under the mutex.
-  std::mutex encoder_mutex_;
-  std::unique_ptr<RunningEncoder> encoder_;
+  std::mutex mutex_;  // Only the streaming thread changes what follows, and it holds this to do so.
+  std::unique_ptr<RunningEncoder> running_;
+  Owned<GstStructure> final_statistics_;  // From a stop until the next start.
 };
 
 }  // namespace cudah264::gst

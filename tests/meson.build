@@ -12,6 +12,7 @@ test_environment = environment()
 test_environment.set('GST_PLUGIN_PATH', meson.project_build_root() / 'gst')
 test_environment.set('GST_REGISTRY', meson.current_build_dir() / 'registry.bin')
 
+subdir('api')
 subdir('common')
 subdir('cuda')
 subdir('conformance')

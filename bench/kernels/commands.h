@@ -4,8 +4,8 @@
 #include <string>
 
 #include "bench/json.h"
+#include "common/pipeline/device_context.h"
 #include "common/pipeline/image.h"
-#include "cuda/backends.h"
 #include "cuda/kernels/primitives/tiles.h"
 
 namespace cudah264::bench {

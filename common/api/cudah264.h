@@ -245,8 +245,9 @@ typedef struct cudah264_format {
   int32_t height;
   cudah264_fraction frame_rate;   /* Zero where it is not known. Rate control follows the frames' times. */
   cudah264_fraction pixel_aspect; /* Zero is square. */
-  /* YUV is coded with this colour. RGB keeps its primaries and transfer, and becomes limited-range BT.709, or
-   * BT.601 up to 576 lines, as players assume. The options colour-matrix and colour-range choose otherwise.
+  /* YUV is coded with this colour. RGB keeps its primaries and transfer (sRGB's where unspecified), and
+   * becomes limited-range BT.709, or BT.601 up to 576 lines, as players assume. The options colour-matrix and
+   * colour-range choose otherwise.
    */
   cudah264_colour colour;
 } cudah264_format;
@@ -279,6 +280,9 @@ typedef struct cudah264_stream_info {
 /* Says what cudah264_open() would give. This changes nothing, and does not touch the GPU. */
 CUDAH264_API cudah264_status cudah264_describe(cudah264_encoder* encoder, const cudah264_format* format,
                                                cudah264_stream_info* info);
+
+/* Leaves the notices that cudah264_open() would, for a caller that wants them before it opens. */
+CUDAH264_API cudah264_status cudah264_review(cudah264_encoder* encoder, const cudah264_format* format);
 
 /* Gets ready for frames of this format. `info` may be null.
  *

@@ -10,9 +10,9 @@
 #include <random>
 #include <string_view>
 
+#include "common/pipeline/device_context.h"
 #include "common/support/error.h"
 #include "common/support/worker_pool.h"
-#include "cuda/backends.h"
 #include "cuda/device/device.h"
 #include "cuda/warp/warp.h"
 

@@ -15,7 +15,7 @@ namespace cudah264 {
   CALL(cuDevicePrimaryCtxRetain) CALL(cuDevicePrimaryCtxRelease)                                       \
   CALL(cuCtxPushCurrent) CALL(cuCtxPopCurrent) CALL(cuCtxGetDevice) CALL(cuCtxGetStreamPriorityRange)  \
   CALL(cuMemAlloc) CALL(cuMemFree) CALL(cuMemHostAlloc) CALL(cuMemFreeHost)                            \
-  CALL(cuMemcpyAsync) CALL(cuMemsetD8Async)                                                            \
+  CALL(cuMemcpyAsync) CALL(cuMemsetD8Async) CALL(cuPointerGetAttribute)                                \
   CALL(cuStreamCreateWithPriority) CALL(cuStreamDestroy) CALL(cuStreamWaitEvent)                       \
   CALL(cuEventCreate) CALL(cuEventDestroy) CALL(cuEventRecord) CALL(cuEventQuery)                      \
   CALL(cuEventSynchronize) CALL(cuEventElapsedTime)                                                    \

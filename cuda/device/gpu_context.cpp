@@ -114,6 +114,13 @@ std::shared_ptr<T> GpuContext::own(T* handle, const Release& release) {
           }};
 }
 
+bool GpuContext::reaches(const void* address) const {
+  const Current current(*this);
+  CUdeviceptr mapped = 0;
+  return driver().cuPointerGetAttribute(&mapped, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+                                        reinterpret_cast<CUdeviceptr>(address)) == CUDA_SUCCESS;
+}
+
 std::shared_ptr<uint8_t> GpuContext::allocate_pinned(size_t bytes) {
   const Current current(*this);
   void* memory = nullptr;

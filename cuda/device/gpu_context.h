@@ -5,7 +5,7 @@
 #include <new>
 #include <string>
 
-#include "cuda/backends.h"
+#include "common/pipeline/device_context.h"
 #include "cuda/device/driver.h"
 #include "cuda/device/occupancy.h"
 #include "cuda/warp/kernel_entry.h"
@@ -45,6 +45,7 @@ class GpuContext final : public DeviceContext, public std::enable_shared_from_th
 
   [[nodiscard]] bool is_gpu() const override { return true; }
   [[nodiscard]] std::string name() const override { return name_; }
+  [[nodiscard]] bool reaches(const void* address) const override;
   std::shared_ptr<uint8_t> allocate_pinned(size_t bytes) override;
   std::unique_ptr<Device> open(int threads) override;
 

@@ -1,6 +1,6 @@
-// The GPU's part of backends.h, in a build without CUDA.
+// The GPU's part of device_context.h, in a build without CUDA.
+#include "common/pipeline/device_context.h"
 #include "common/support/error.h"
-#include "cuda/backends.h"
 
 namespace cudah264 {
 namespace {

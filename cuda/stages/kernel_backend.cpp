@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "cuda/backends.h"
+#include "common/pipeline/device_context.h"
 #include "cuda/stages/intake.h"
 #include "cuda/stages/lookahead_stages.h"
 #include "cuda/stages/picture_stages.h"

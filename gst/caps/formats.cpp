@@ -1,43 +1,42 @@
 #include "gst/caps/formats.h"
 
+#include <algorithm>
 #include <string>
-
-#include "common/support/error.h"
 
 namespace cudah264::gst {
 namespace {
 
 constexpr InputFormat kFormats[] = {
-    {GST_VIDEO_FORMAT_I420, PixelFormat::I420},
-    {GST_VIDEO_FORMAT_YV12, PixelFormat::I420},
-    {GST_VIDEO_FORMAT_NV12, PixelFormat::NV12},
-    {GST_VIDEO_FORMAT_YUY2, PixelFormat::YUY2},
-    {GST_VIDEO_FORMAT_UYVY, PixelFormat::UYVY},
-    {GST_VIDEO_FORMAT_Y42B, PixelFormat::Y42B},
-    {GST_VIDEO_FORMAT_Y444, PixelFormat::Y444},
-    {GST_VIDEO_FORMAT_P010_10LE, PixelFormat::P010},
-    {GST_VIDEO_FORMAT_P012_LE, PixelFormat::P016},
-    {GST_VIDEO_FORMAT_P016_LE, PixelFormat::P016},
-    {GST_VIDEO_FORMAT_Y444_16LE, PixelFormat::Y444_16},
-    {GST_VIDEO_FORMAT_BGRx, PixelFormat::BGRx},
-    {GST_VIDEO_FORMAT_BGRA, PixelFormat::BGRx},
-    {GST_VIDEO_FORMAT_RGBx, PixelFormat::RGBx},
-    {GST_VIDEO_FORMAT_RGBA, PixelFormat::RGBx},
-    {GST_VIDEO_FORMAT_xRGB, PixelFormat::xRGB},
-    {GST_VIDEO_FORMAT_ARGB, PixelFormat::xRGB},
-    {GST_VIDEO_FORMAT_xBGR, PixelFormat::xBGR},
-    {GST_VIDEO_FORMAT_ABGR, PixelFormat::xBGR},
-    {GST_VIDEO_FORMAT_RGB, PixelFormat::RGB},
-    {GST_VIDEO_FORMAT_BGR, PixelFormat::BGR},
-    {GST_VIDEO_FORMAT_GRAY8, PixelFormat::Gray8},
+    {GST_VIDEO_FORMAT_I420, CUDAH264_I420},
+    {GST_VIDEO_FORMAT_YV12, CUDAH264_I420},
+    {GST_VIDEO_FORMAT_NV12, CUDAH264_NV12},
+    {GST_VIDEO_FORMAT_YUY2, CUDAH264_YUY2},
+    {GST_VIDEO_FORMAT_UYVY, CUDAH264_UYVY},
+    {GST_VIDEO_FORMAT_Y42B, CUDAH264_Y42B},
+    {GST_VIDEO_FORMAT_Y444, CUDAH264_Y444},
+    {GST_VIDEO_FORMAT_P010_10LE, CUDAH264_P010},
+    {GST_VIDEO_FORMAT_P012_LE, CUDAH264_P016},
+    {GST_VIDEO_FORMAT_P016_LE, CUDAH264_P016},
+    {GST_VIDEO_FORMAT_Y444_16LE, CUDAH264_Y444_16},
+    {GST_VIDEO_FORMAT_BGRx, CUDAH264_BGRX},
+    {GST_VIDEO_FORMAT_BGRA, CUDAH264_BGRX},
+    {GST_VIDEO_FORMAT_RGBx, CUDAH264_RGBX},
+    {GST_VIDEO_FORMAT_RGBA, CUDAH264_RGBX},
+    {GST_VIDEO_FORMAT_xRGB, CUDAH264_XRGB},
+    {GST_VIDEO_FORMAT_ARGB, CUDAH264_XRGB},
+    {GST_VIDEO_FORMAT_xBGR, CUDAH264_XBGR},
+    {GST_VIDEO_FORMAT_ABGR, CUDAH264_XBGR},
+    {GST_VIDEO_FORMAT_RGB, CUDAH264_RGB},
+    {GST_VIDEO_FORMAT_BGR, CUDAH264_BGR},
+    {GST_VIDEO_FORMAT_GRAY8, CUDAH264_GRAY8},
     // The rest of what x264enc and nvh264enc take, and of what NVDEC makes.
-    {GST_VIDEO_FORMAT_I420_10LE, PixelFormat::P010, GST_VIDEO_FORMAT_P010_10LE},
-    {GST_VIDEO_FORMAT_I422_10LE, PixelFormat::Y42B, GST_VIDEO_FORMAT_Y42B},
-    {GST_VIDEO_FORMAT_Y444_10LE, PixelFormat::Y444_16, GST_VIDEO_FORMAT_Y444_16LE},
-    {GST_VIDEO_FORMAT_VUYA, PixelFormat::Y444, GST_VIDEO_FORMAT_Y444},
-    {GST_VIDEO_FORMAT_GBR, PixelFormat::RGBx, GST_VIDEO_FORMAT_RGBx},
+    {GST_VIDEO_FORMAT_I420_10LE, CUDAH264_I420_10},
+    {GST_VIDEO_FORMAT_I422_10LE, CUDAH264_I422_10},
+    {GST_VIDEO_FORMAT_Y444_10LE, CUDAH264_Y444_10},
+    {GST_VIDEO_FORMAT_VUYA, CUDAH264_VUYA},
+    {GST_VIDEO_FORMAT_GBR, CUDAH264_RGB_PLANAR},
 #if GST_CHECK_VERSION(1, 24, 0)
-    {GST_VIDEO_FORMAT_GBR_16LE, PixelFormat::RGBx, GST_VIDEO_FORMAT_RGBx},
+    {GST_VIDEO_FORMAT_GBR_16LE, CUDAH264_RGB_PLANAR_16},
 #endif
 };
 
@@ -53,22 +52,46 @@ int chroma_location(GstVideoChromaSite site) {
 
 std::span<const InputFormat> input_formats() { return kFormats; }
 
-const InputFormat& input_format(GstVideoFormat format) {
-  for (const InputFormat& known : kFormats) {
-    if (known.format == format) return known;
-  }
-  throw Error(Error::Kind::Input,
-              std::string("Unsupported input format ") + gst_video_format_to_string(format));
+cudah264_format format_of(const GstVideoCodecState& input) {
+  const GstVideoInfo& info = input.info;
+  const InputFormat* known = std::ranges::find(kFormats, GST_VIDEO_INFO_FORMAT(&info), &InputFormat::format);
+  if (known == std::end(kFormats))
+    throw Failure(CUDAH264_ERROR_INPUT,
+                  std::string("Unsupported input format ") + GST_VIDEO_INFO_NAME(&info));
+  const GstVideoColorimetry& colorimetry = info.colorimetry;
+  return {.size = sizeof(cudah264_format),
+          .pixels = known->pixels,
+          .width = info.width,
+          .height = info.height,
+          .frame_rate = {info.fps_n, info.fps_d},
+          .pixel_aspect = {info.par_n, info.par_d},
+          .colour = {.primaries = static_cast<int>(gst_video_color_primaries_to_iso(colorimetry.primaries)),
+                     .transfer = static_cast<int>(gst_video_transfer_function_to_iso(colorimetry.transfer)),
+                     .matrix = static_cast<int>(gst_video_color_matrix_to_iso(colorimetry.matrix)),
+                     .range = colorimetry.range == GST_VIDEO_COLOR_RANGE_0_255    ? CUDAH264_RANGE_FULL
+                              : colorimetry.range == GST_VIDEO_COLOR_RANGE_16_235 ? CUDAH264_RANGE_LIMITED
+                                                                                  : CUDAH264_RANGE_USUAL,
+                     .chroma_location = chroma_location(stated_chroma_site(input))}};
 }
 
-h264::Colour colour_of(const GstVideoColorimetry& colorimetry, GstVideoChromaSite site) {
-  return {
-      .primaries = static_cast<int>(gst_video_color_primaries_to_iso(colorimetry.primaries)),
-      .transfer = static_cast<int>(gst_video_transfer_function_to_iso(colorimetry.transfer)),
-      .matrix = static_cast<int>(gst_video_color_matrix_to_iso(colorimetry.matrix)),
-      .full_range = colorimetry.range == GST_VIDEO_COLOR_RANGE_0_255,
-      .chroma_location = chroma_location(site),
-  };
+Owned<GstCaps> with_whole_colorimetry(const GstCaps* caps) {
+  if (gst_caps_is_fixed(caps) == FALSE) return nullptr;
+  const char* text = gst_structure_get_string(gst_caps_get_structure(caps, 0), "colorimetry");
+  GstVideoColorimetry stated;
+  GstVideoInfo info;
+  if (text == nullptr || gst_video_colorimetry_from_string(&stated, text) == FALSE ||
+      gst_video_info_from_caps(&info, caps) == FALSE) {
+    return nullptr;
+  }
+  GstVideoColorimetry whole = info.colorimetry;
+  if (stated.range != GST_VIDEO_COLOR_RANGE_UNKNOWN) whole.range = stated.range;
+  if (stated.transfer != GST_VIDEO_TRANSFER_UNKNOWN) whole.transfer = stated.transfer;
+  if (stated.primaries != GST_VIDEO_COLOR_PRIMARIES_UNKNOWN) whole.primaries = stated.primaries;
+  if (gst_video_colorimetry_is_equal(&whole, &info.colorimetry) != FALSE) return nullptr;
+  Owned<GstCaps> mended = own(gst_caps_copy(caps));
+  gst_caps_set_simple(mended.get(), "colorimetry", G_TYPE_STRING,
+                      own(gst_video_colorimetry_to_string(&whole)).get(), nullptr);
+  return mended;
 }
 
 GstVideoChromaSite stated_chroma_site(const GstVideoCodecState& state) {

@@ -3,28 +3,18 @@
 #include <gst/pbutils/codec-utils.h>
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <vector>
 
-#include "common/h264/headers/parameter_sets.h"
-#include "common/support/error.h"
+#include "gst/caps/formats.h"
 
 namespace cudah264::gst {
 namespace {
 
-struct NamedProfile {
-  const char* name;
-  h264::Profile tools;
-};
-
 // The best compression first.
-constexpr NamedProfile kProfiles[] = {
-    {"high", h264::Profile::High},
-    {"main", h264::Profile::Main},
-    {"constrained-high", h264::Profile::ConstrainedHigh},
-    {"constrained-baseline", h264::Profile::ConstrainedBaseline},
-    {"baseline", h264::Profile::ConstrainedBaseline},
-};
+constexpr const char* kProfiles[] = {
+    "high", "progressive-high", "main", "constrained-high", "constrained-baseline", "baseline"};
 
 // The texts that a field allows. None where it is absent, and so allows all.
 std::vector<std::string> texts_of(const GstStructure* structure, const char* field) {
@@ -44,79 +34,140 @@ bool allows(const GstStructure* structure, const char* field, const std::string&
   return texts.empty() || std::find(texts.begin(), texts.end(), text) != texts.end();
 }
 
-const NamedProfile& best_profile(const GstStructure* wanted) {
-  for (const NamedProfile& profile : kProfiles) {
-    if (allows(wanted, "profile", profile.name)) return profile;
+const char* best_profile(const GstStructure* wanted) {
+  for (const char* profile : kProfiles) {
+    if (allows(wanted, "profile", profile)) return profile;
   }
   return kProfiles[0];
 }
 
 // Level 1b lies between 1 and 1.1.
-int level_rank(const std::string& level) {
-  return level == "1b" ? 21 : 2 * gst_codec_utils_h264_get_level_idc(level.c_str());
+long level_rank(const std::string& level) {
+  return level == "1b" ? 21 : std::lround(20 * g_ascii_strtod(level.c_str(), nullptr));
 }
 
-// The lowest level that downstream takes and that holds the stream; failing that, the highest that it takes.
-std::string level_to_state(const GstStructure* wanted, const std::string& needed) {
+// Downstream's own spelling of the stream's level; failing that, the highest that it takes.
+std::string level_to_state(const GstStructure* wanted, const std::string& coded) {
   std::vector<std::string> levels = texts_of(wanted, "level");
-  if (levels.empty()) return needed;
+  if (levels.empty()) return coded;
   std::ranges::sort(levels, {}, level_rank);
-  const auto holding = std::ranges::lower_bound(levels, level_rank(needed), {}, level_rank);
+  const auto holding = std::ranges::lower_bound(levels, level_rank(coded), {}, level_rank);
   return holding != levels.end() ? *holding : levels.back();
 }
 
-bool takes_picture(const GstStructure* wanted, const h264::VideoFormat& format) {
-  const Owned<GstStructure> ours = own(gst_structure_new("video/x-h264", "width", G_TYPE_INT, format.width,
-                                                         "height", G_TYPE_INT, format.height, nullptr));
+// Those of downstream's levels that the library knows, with commas.
+std::string known_levels(cudah264_encoder* encoder, const GstStructure* wanted) {
+  std::string list;
+  for (const std::string& level : texts_of(wanted, "level")) {
+    const cudah264_status status = cudah264_set_option(encoder, "level", level.c_str());
+    if (status == CUDAH264_ERROR_OPTION) continue;
+    check(status);
+    list.append(level).append(",");
+  }
+  return list;
+}
+
+// What downstream asks RGB to become. All is unknown where that is no YUV.
+GstVideoColorimetry asked_colorimetry(const GstStructure* wanted) {
+  const Owned<GstStructure> fixed = own(gst_structure_copy(wanted));
+  gst_structure_fixate_field(fixed.get(), "colorimetry");
+  const char* name = gst_structure_get_string(fixed.get(), "colorimetry");
+  GstVideoColorimetry asked{};
+  const bool usable = name != nullptr && gst_video_colorimetry_from_string(&asked, name) != FALSE &&
+                      asked.matrix != GST_VIDEO_COLOR_MATRIX_RGB &&
+                      asked.matrix != GST_VIDEO_COLOR_MATRIX_UNKNOWN;
+  return usable ? asked : GstVideoColorimetry{};
+}
+
+// GStreamer has several names for some code points, so the input's stay where it has any.
+GstVideoColorimetry coded_colorimetry(const GstVideoInfo& input, const cudah264_colour& coded) {
+  GstVideoColorimetry colorimetry = input.colorimetry;
+  // H.264 allows the RGB matrix only in 4:4:4.
+  if (colorimetry.matrix == GST_VIDEO_COLOR_MATRIX_RGB) colorimetry.matrix = GST_VIDEO_COLOR_MATRIX_UNKNOWN;
+  if (!GST_VIDEO_INFO_IS_RGB(&input)) return colorimetry;
+  colorimetry.range = GST_VIDEO_COLOR_RANGE_16_235;
+  colorimetry.matrix = gst_video_color_matrix_from_iso(coded.matrix);
+  if (colorimetry.transfer == GST_VIDEO_TRANSFER_UNKNOWN)
+    colorimetry.transfer = gst_video_transfer_function_from_iso(coded.transfer);
+  if (colorimetry.primaries == GST_VIDEO_COLOR_PRIMARIES_UNKNOWN)
+    colorimetry.primaries = gst_video_color_primaries_from_iso(coded.primaries);
+  return colorimetry;
+}
+
+bool takes_picture(const GstStructure* wanted, const cudah264_stream_info& stream) {
+  const Owned<GstStructure> ours = own(gst_structure_new("video/x-h264", "width", G_TYPE_INT, stream.width,
+                                                         "height", G_TYPE_INT, stream.height, nullptr));
   return gst_structure_can_intersect(wanted, ours.get()) != FALSE;
 }
 
-Agreement offer(const OutputPicture& picture, const Settings& settings, const GstStructure* wanted) {
-  const NamedProfile& asked = best_profile(wanted);
-  const bool byte_stream = allows(wanted, "stream-format", "byte-stream");
-
-  Agreement agreement{.options = settings.options, .picture = picture};
-  agreement.options.format = picture.format;
-  agreement.options.profile = asked.tools;
-  agreement.options.nal_format = byte_stream ? h264::NalFormat::ByteStream : h264::NalFormat::Avc;
-  agreement.stream = resolve(agreement.options).stream;
-
+void write_caps(const GstStructure* wanted, Agreement& agreement) {
   // The record's bytes 1 to 3 are the SPS's profile, constraints and level.
-  const std::vector<uint8_t> record = h264::avc_configuration(agreement.stream.sequence);
+  const uint8_t* record = agreement.stream.avc_record;
   const char* profile = gst_codec_utils_h264_get_profile(&record[1], 3);
-  const std::string needed = gst_codec_utils_h264_get_level(&record[1], 3);
-  const std::string level = level_to_state(wanted, needed);
-  if (level_rank(level) < level_rank(needed)) {
-    agreement.level_warning = "The stream needs level " + needed + ", but downstream takes at most " + level +
-                              ". The caps say " + level + " and the SPS says " + needed;
+  const std::string coded = gst_codec_utils_h264_get_level(&record[1], 3);
+  const std::string level = level_to_state(wanted, coded);
+  if (level_rank(level) < level_rank(coded)) {
+    agreement.level_warning = "The stream needs level " + coded + ", but downstream takes at most " + level +
+                              ". The caps say " + level + " and the SPS says " + coded;
   }
 
-  agreement.caps = own(gst_caps_new_simple("video/x-h264", "stream-format", G_TYPE_STRING,
-                                           byte_stream ? "byte-stream" : "avc", "alignment", G_TYPE_STRING,
-                                           "au", "profile", G_TYPE_STRING,
-                                           allows(wanted, "profile", profile) ? profile : asked.name, "level",
-                                           G_TYPE_STRING, level.c_str(), nullptr));
-  if (!byte_stream) {
-    const Owned<GstBuffer> codec_data = own(gst_buffer_new_memdup(record.data(), record.size()));
-    gst_caps_set_simple(agreement.caps.get(), "codec_data", GST_TYPE_BUFFER, codec_data.get(), nullptr);
+  agreement.caps = own(gst_caps_new_simple(
+      "video/x-h264", "stream-format", G_TYPE_STRING, agreement.byte_stream ? "byte-stream" : "avc",
+      "alignment", G_TYPE_STRING, "au", "profile", G_TYPE_STRING,
+      allows(wanted, "profile", profile) ? profile : best_profile(wanted), "level", G_TYPE_STRING,
+      level.c_str(), nullptr));
+  if (agreement.byte_stream) return;
+  const Owned<GstBuffer> codec_data = own(gst_buffer_new_memdup(record, agreement.stream.avc_record_size));
+  gst_caps_set_simple(agreement.caps.get(), "codec_data", GST_TYPE_BUFFER, codec_data.get(), nullptr);
+}
+
+// The stream that one structure of downstream's caps would get.
+Agreement offer(cudah264_encoder* encoder, const GstVideoCodecState& input, const GstStructure* wanted) {
+  const GstVideoInfo& info = input.info;
+  Agreement agreement{.format = format_of(input),
+                      .stream = CUDAH264_INIT(cudah264_stream_info),
+                      .byte_stream = allows(wanted, "stream-format", "byte-stream")};
+  const GstVideoColorimetry asked =
+      GST_VIDEO_INFO_IS_RGB(&info) ? asked_colorimetry(wanted) : GstVideoColorimetry{};
+  const bool is_asked = asked.matrix != GST_VIDEO_COLOR_MATRIX_UNKNOWN;
+  if (is_asked) {
+    agreement.format.colour.primaries = static_cast<int>(gst_video_color_primaries_to_iso(asked.primaries));
+    agreement.format.colour.transfer = static_cast<int>(gst_video_transfer_function_to_iso(asked.transfer));
   }
+  agreement.options = {
+      {"profile", best_profile(wanted)},
+      {"stream-format", agreement.byte_stream ? "byte-stream" : "avc"},
+      {"colour-matrix", is_asked ? std::to_string(gst_video_color_matrix_to_iso(asked.matrix)) : "auto"},
+      {"colour-range", asked.range == GST_VIDEO_COLOR_RANGE_0_255 ? "full" : "auto"},
+      {"level", known_levels(encoder, wanted)}};
+  agreement.apply(encoder);
+  check(cudah264_describe(encoder, &agreement.format, &agreement.stream));
+  // The element has a warning of its own for that, which also says what becomes of the caps.
+  if (agreement.stream.exceeds_level != 0) agreement.options.back().second.clear();
+
+  agreement.colorimetry = is_asked ? asked : coded_colorimetry(info, agreement.stream.colour);
+  const bool keeps_chroma = GST_VIDEO_INFO_IS_YUV(&info) && GST_VIDEO_FORMAT_INFO_H_SUB(info.finfo, 1) == 1;
+  agreement.chroma_site = keeps_chroma ? stated_chroma_site(input) : GST_VIDEO_CHROMA_SITE_MPEG2;
+  write_caps(wanted, agreement);
   return agreement;
 }
 
 // Higher is better. A payloader that names levels refuses codec_data with any but the one that it offered.
-int merit(const Agreement& agreement, const Settings& settings, const GstStructure* wanted) {
+int merit(const Agreement& agreement, const PropertySnapshot& properties, const GstStructure* wanted) {
   const bool names_levels = gst_structure_has_field(wanted, "level") != FALSE;
-  const bool byte_stream = agreement.options.nal_format == h264::NalFormat::ByteStream;
   return (agreement.level_warning.empty() ? 2 : 0) +
-         (byte_stream && (settings.prefer_byte_stream || names_levels) ? 1 : 0);
+         (agreement.byte_stream && (properties.prefer_byte_stream || names_levels) ? 1 : 0);
 }
 
 }  // namespace
 
+void Agreement::apply(cudah264_encoder* encoder) const {
+  for (const auto& [name, value] : options) check(cudah264_set_option(encoder, name, value.c_str()));
+}
+
 Owned<GstCaps> source_template_caps() {
   std::string profiles;
-  for (const NamedProfile& profile : kProfiles)
-    profiles += (profiles.empty() ? "" : ", ") + std::string(profile.name);
+  for (const char* profile : kProfiles) profiles += (profiles.empty() ? "" : ", ") + std::string(profile);
   const std::string text = "video/x-h264, width = " GST_VIDEO_SIZE_RANGE ", height = " GST_VIDEO_SIZE_RANGE
                            ", framerate = " GST_VIDEO_FPS_RANGE
                            ", stream-format = { byte-stream, avc }, alignment = au, profile = { " +
@@ -130,23 +181,24 @@ Owned<GstCaps> downstream_caps(GstPad* source_pad) {
   return own(gst_caps_intersect_full(theirs.get(), ours.get(), GST_CAPS_INTERSECT_FIRST));
 }
 
-Agreement agree(const GstVideoCodecState& input, const Settings& settings, const GstCaps* downstream) {
+Agreement agree(cudah264_encoder* encoder, const GstVideoCodecState& input,
+                const PropertySnapshot& properties, const GstCaps* downstream) {
   std::optional<Agreement> best;
   int best_merit = -1;
   std::string stream = "8-bit 4:2:0 H.264 in whole access units";
   for (guint index = 0; index < gst_caps_get_size(downstream); ++index) {
     const GstStructure* wanted = gst_caps_get_structure(downstream, index);
-    const OutputPicture picture = output_picture(input, settings, wanted);
-    stream =
-        "pictures of " + std::to_string(picture.format.width) + "x" + std::to_string(picture.format.height);
-    if (!takes_picture(wanted, picture.format)) continue;
-    Agreement candidate = offer(picture, settings, wanted);
-    const int candidate_merit = merit(candidate, settings, wanted);
+    Agreement candidate = offer(encoder, input, wanted);
+    stream = "pictures of " + std::to_string(candidate.stream.width) + "x" +
+             std::to_string(candidate.stream.height);
+    if (!takes_picture(wanted, candidate.stream)) continue;
+    const int candidate_merit = merit(candidate, properties, wanted);
     if (candidate_merit <= best_merit) continue;
     best_merit = candidate_merit;
     best = std::move(candidate);
   }
-  if (!best) throw Error(Error::Kind::Settings, "Downstream does not take " + stream);
+  if (!best) throw Failure(CUDAH264_ERROR_OPTION, "Downstream does not take " + stream);
+  best->apply(encoder);
   return std::move(*best);
 }
 

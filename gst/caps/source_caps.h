@@ -2,20 +2,28 @@
 #pragma once
 
 #include <string>
+#include <utility>
+#include <vector>
 
-#include "common/pipeline/encoder.h"
-#include "gst/caps/output_picture.h"
 #include "gst/handles.h"
-#include "gst/properties/settings.h"
+#include "gst/library.h"
+#include "gst/properties/properties.h"
 
 namespace cudah264::gst {
 
 struct Agreement {
-  Options options;
-  StreamInfo stream;
-  OutputPicture picture;
+  // Sets the options that downstream's caps have chosen.
+  void apply(cudah264_encoder* encoder) const;
+
+  std::vector<std::pair<const char*, std::string>> options;
+  cudah264_format format{};
+  cudah264_stream_info stream{};
+  // stream.colour, as the caps state it.
+  GstVideoColorimetry colorimetry{};
+  GstVideoChromaSite chroma_site = GST_VIDEO_CHROMA_SITE_UNKNOWN;
+  bool byte_stream = true;
   Owned<GstCaps> caps;        // The base class adds the picture's fields.
-  std::string level_warning;  // Where the caps state a lower level than the stream needs.
+  std::string level_warning;  // Where the caps state a lower level than the pictures need.
 };
 
 Owned<GstCaps> source_template_caps();
@@ -23,7 +31,9 @@ Owned<GstCaps> source_template_caps();
 // What downstream takes of the template; all of it while the pad is not linked.
 Owned<GstCaps> downstream_caps(GstPad* source_pad);
 
-// Throws an Error where there is no such stream.
-Agreement agree(const GstVideoCodecState& input, const Settings& settings, const GstCaps* downstream);
+// Tries its offers on `encoder`, which has the properties' options, and leaves it with the best one's.
+// Throws a Failure where there is no such stream.
+Agreement agree(cudah264_encoder* encoder, const GstVideoCodecState& input,
+                const PropertySnapshot& properties, const GstCaps* downstream);
 
 }  // namespace cudah264::gst

@@ -45,7 +45,7 @@ bool propose_allocation(GstVideoEncoder* element, GstQuery* query, const Placeme
       gst_caps_features_contains(gst_caps_get_features(caps, 0), kCudaMemoryFeature) != FALSE;
   const size_t budget = std::max(live ? kLiveBudgetBytes : kFileBudgetBytes, kLeastPinnedFrames * info.size);
   const Owned<GstBufferPool> pool =
-      on_device ? cuda_pool(element, placement) : new_pinned_pool(placement.current().context, budget);
+      on_device ? cuda_pool(element, placement) : new_pinned_pool(placement.current().handle, budget);
   if (pool && !add_pool(query, pool.get(), caps, static_cast<guint>(info.size))) return false;
 
   for (const GType meta :

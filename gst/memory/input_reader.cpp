@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <new>
 #include <string>
 #include <utility>
 
-#include "common/support/error.h"
 #include "gst/memory/pinned_pool.h"
 
 namespace cudah264::gst {
@@ -20,7 +18,7 @@ std::string describe(const GstVideoInfo& info) {
   return describe(GST_VIDEO_INFO_FORMAT(&info), info.width, info.height);
 }
 
-[[noreturn]] void refuse(const std::string& cause) { throw Error(Error::Kind::Input, cause); }
+[[noreturn]] void refuse(const std::string& cause) { throw Failure(CUDAH264_ERROR_INPUT, cause); }
 
 int first_component(const GstVideoFormatInfo* format, int plane) {
   int components[GST_VIDEO_MAX_COMPONENTS];
@@ -44,6 +42,18 @@ PlaneSize plane_size(const GstVideoInfo& info, int plane) {
           GST_VIDEO_INFO_COMP_HEIGHT(&info, component)};
 }
 
+// Arrays from NumPy or OpenCV have no padding, and are just this much too short.
+std::string padding_hint(const GstVideoInfo& info, size_t buffer_bytes) {
+  int64_t packed_bytes = 0;
+  for (int plane = 0; std::cmp_less(plane, GST_VIDEO_INFO_N_PLANES(&info)); ++plane) {
+    const auto [row_bytes, rows] = plane_size(info, plane);
+    packed_bytes += row_bytes * rows;
+  }
+  if (std::cmp_not_equal(buffer_bytes, packed_bytes)) return "";
+  return ". Its rows lack GStreamer's padding to a multiple of 4 bytes. Add that padding, or a GstVideoMeta "
+         "with the true strides";
+}
+
 // Checks that a plane which starts `offset` bytes into `size` bytes stays within them.
 void check_plane(const GstVideoInfo& info, int plane, int64_t offset, int64_t size) {
   const auto [row_bytes, rows] = plane_size(info, plane);
@@ -64,7 +74,8 @@ std::shared_ptr<GstVideoFrame> map_frame(GstBuffer* buffer, const GstVideoInfo& 
   const GstVideoMeta* meta = gst_buffer_get_video_meta(buffer);
   if (meta == nullptr && gst_buffer_get_size(buffer) < info.size) {
     refuse("The buffer is too short for " + describe(info) + ": it has " +
-           std::to_string(gst_buffer_get_size(buffer)) + " bytes of " + std::to_string(info.size));
+           std::to_string(gst_buffer_get_size(buffer)) + " bytes of " + std::to_string(info.size) +
+           padding_hint(info, gst_buffer_get_size(buffer)));
   }
   if (meta != nullptr &&
       (meta->format != GST_VIDEO_INFO_FORMAT(&info) || meta->n_planes != info.finfo->n_planes ||
@@ -91,7 +102,7 @@ std::shared_ptr<GstVideoFrame> map_frame(GstBuffer* buffer, const GstVideoInfo& 
   return frame;
 }
 
-void point_at(const GstVideoFrame& frame, GstVideoRectangle part, Image& image) {
+void point_at(const GstVideoFrame& frame, GstVideoRectangle part, cudah264_frame& image) {
   const GstVideoFormatInfo* format = frame.info.finfo;
   if (part.x < 0 || part.y < 0 || part.w < 1 || part.h < 1 || int64_t{part.x} + part.w > frame.info.width ||
       int64_t{part.y} + part.h > frame.info.height) {
@@ -101,7 +112,7 @@ void point_at(const GstVideoFrame& frame, GstVideoRectangle part, Image& image) 
   image.width = part.w;
   image.height = part.h;
   for (int index = 0; std::cmp_less(index, format->n_planes); ++index) {
-    // By component, which puts YV12's planes in order.
+    // By component, which puts YV12's and GBR's planes in order.
     const auto plane = static_cast<int>(format->plane[index]);
     const ptrdiff_t stride = frame.info.stride[plane];
     const ptrdiff_t column =
@@ -109,7 +120,7 @@ void point_at(const GstVideoFrame& frame, GstVideoRectangle part, Image& image) 
     image.planes[index] =
         static_cast<const uint8_t*>(frame.data[plane]) + (part.y >> format->h_sub[index]) * stride + column;
     image.strides[index] = stride;
-    if (stride < 0) image.memory = MemoryKind::Pageable;  // Copy engines do not run backwards.
+    if (stride < 0) image.memory = CUDAH264_MEMORY_HOST;  // Copy engines do not run backwards.
   }
 }
 
@@ -122,60 +133,26 @@ GstVideoRectangle visible_part(GstBuffer* buffer, const GstVideoInfo& info) {
           static_cast<int>(crop->height)};
 }
 
-InputReader::InputReader(const GstVideoCodecState& state)
-    : info_(state.info),
-      format_(input_format(GST_VIDEO_INFO_FORMAT(&state.info))),
-      colour_(colour_of(state.info.colorimetry, stated_chroma_site(state))) {
-  // RGB of an unknown range, as rawvideoparse gives, is full.
-  if (GST_VIDEO_INFO_IS_RGB(&info_) && info_.colorimetry.range == GST_VIDEO_COLOR_RANGE_UNKNOWN) {
-    colour_.full_range = true;
-  }
-}
-
-Image InputReader::read(GstBuffer* buffer, const Place& place) {
-  const bool repacks = format_.repacked != GST_VIDEO_FORMAT_UNKNOWN;
-  Image image{.format = format_.pixels, .colour = colour_};
+std::shared_ptr<GstVideoFrame> map_pixels(GstBuffer* buffer, const GstVideoInfo& info,
+                                          const ChosenDevice& device, cudah264_frame& frame) {
   GstMapFlags flags = GST_MAP_READ;
   const std::optional<CudaView> view = cuda_view(buffer);
-  if (view && !repacks && place.shared && place.shared->handle == view->context_handle) {
-    image.memory = MemoryKind::Device;
-    image.producer_stream = view->stream;
+  if (view && device.shared && device.shared->handle == view->context_handle) {
+    frame.memory = CUDAH264_MEMORY_DEVICE;
+    frame.cuda_stream = view->stream;
     flags = view->map_flags;
-  } else if (!repacks && is_pinned_in(buffer, *place.context)) {
-    image.memory = MemoryKind::Pinned;
+  } else if (is_pinned_in(buffer, *device.handle)) {
+    frame.memory = CUDAH264_MEMORY_PINNED;
   }
 
-  GstVideoInfo layout = info_;
+  GstVideoInfo layout = info;
   if (view) {
     std::ranges::copy(view->info->stride, layout.stride);
     std::ranges::copy(view->info->offset, layout.offset);
   }
-  std::shared_ptr<GstVideoFrame> frame = map_frame(buffer, layout, flags);
-  if (repacks) frame = repack(*frame);
-  point_at(*frame, visible_part(buffer, info_), image);
-  image.owner = std::move(frame);
-  return image;
-}
-
-std::shared_ptr<GstVideoFrame> InputReader::repack(const GstVideoFrame& frame) {
-  if (!repacker_ || repacked_info_.width != frame.info.width || repacked_info_.height != frame.info.height) {
-    gst_video_info_set_interlaced_format(&repacked_info_, format_.repacked, frame.info.interlace_mode,
-                                         frame.info.width, frame.info.height);
-    repacked_info_.colorimetry = frame.info.colorimetry;
-    repacked_info_.chroma_site = frame.info.chroma_site;
-    repacked_info_.fps_n = frame.info.fps_n;
-    repacked_info_.fps_d = frame.info.fps_d;
-    GstStructure* plainly = gst_structure_new("config", GST_VIDEO_CONVERTER_OPT_DITHER_METHOD,
-                                              GST_TYPE_VIDEO_DITHER_METHOD, GST_VIDEO_DITHER_NONE, nullptr);
-    repacker_ = own(gst_video_converter_new(&frame.info, &repacked_info_, plainly));
-    if (!repacker_) refuse("Cannot convert " + describe(frame.info));
-  }
-  gpointer data = g_try_malloc(repacked_info_.size);
-  if (data == nullptr) throw std::bad_alloc();
-  const Owned<GstBuffer> buffer = own(gst_buffer_new_wrapped(data, repacked_info_.size));
-  std::shared_ptr<GstVideoFrame> repacked = map_frame(buffer.get(), repacked_info_, GST_MAP_READWRITE);
-  gst_video_converter_frame(repacker_.get(), &frame, repacked.get());
-  return repacked;
+  std::shared_ptr<GstVideoFrame> mapped = map_frame(buffer, layout, flags);
+  point_at(*mapped, visible_part(buffer, info), frame);
+  return mapped;
 }
 
 }  // namespace cudah264::gst

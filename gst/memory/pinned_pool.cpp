@@ -10,14 +10,14 @@ namespace {
 
 // Shared by a pool and its blocks, which may outlive it.
 struct Budget {
-  std::shared_ptr<DeviceContext> context;
+  DeviceHandle device;
   size_t limit_bytes = 0;
   std::atomic<size_t> pinned_bytes = 0;
 };
 
 struct Block {
   std::shared_ptr<Budget> budget;
-  std::shared_ptr<uint8_t> data;
+  std::unique_ptr<void, decltype(&cudah264_pinned_free)> data;
   size_t bytes = 0;
 };
 
@@ -53,7 +53,10 @@ void pin(GstBuffer* buffer, const std::shared_ptr<Budget>& budget) {
   const size_t bytes = ordinary->maxsize;
   if (budget->pinned_bytes + bytes > budget->limit_bytes) return;
 
-  auto* block = new Block{budget, budget->context->allocate_pinned(bytes), bytes};
+  void* data = nullptr;
+  check(cudah264_pinned_allocate(budget->device.get(), bytes, &data));
+  decltype(Block::data) owned(data, cudah264_pinned_free);
+  auto* block = new Block{budget, std::move(owned), bytes};
   budget->pinned_bytes += bytes;
   GstMemory* memory = gst_memory_new_wrapped(static_cast<GstMemoryFlags>(0), block->data.get(), bytes,
                                              ordinary->offset, ordinary->size, block, free_block);
@@ -87,20 +90,20 @@ void pinned_pool_init(GstCudaH264PinnedPool* /*pool*/) {}
 
 }  // namespace
 
-Owned<GstBufferPool> new_pinned_pool(std::shared_ptr<DeviceContext> context, size_t budget_bytes) {
+Owned<GstBufferPool> new_pinned_pool(DeviceHandle device, size_t budget_bytes) {
   Owned<GstBufferPool> pool =
       own(GST_BUFFER_POOL(gst_object_ref_sink(g_object_new(pinned_pool_get_type(), nullptr))));
-  budget_of(pool.get()) = new std::shared_ptr<Budget>(new Budget{std::move(context), budget_bytes});
+  budget_of(pool.get()) = new std::shared_ptr<Budget>(new Budget{std::move(device), budget_bytes});
   return pool;
 }
 
-bool is_pinned_in(GstBuffer* buffer, const DeviceContext& context) {
+bool is_pinned_in(GstBuffer* buffer, const cudah264_device& device) {
   if (gst_buffer_n_memory(buffer) != 1) return false;
   GstMemory* memory = gst_buffer_peek_memory(buffer, 0);
   if (memory->parent != nullptr) memory = memory->parent;
   const auto* block =
       static_cast<const Block*>(gst_mini_object_get_qdata(GST_MINI_OBJECT(memory), block_quark()));
-  return block != nullptr && block->budget->context.get() == &context;
+  return block != nullptr && block->budget->device.get() == &device;
 }
 
 }  // namespace cudah264::gst

@@ -4,15 +4,15 @@
 #include <cstddef>
 #include <memory>
 
-#include "cuda/backends.h"
 #include "gst/handles.h"
+#include "gst/library.h"
 
 namespace cudah264::gst {
 
 // Grows on demand and never blocks. Once `budget_bytes` are pinned, further buffers are ordinary memory.
-Owned<GstBufferPool> new_pinned_pool(std::shared_ptr<DeviceContext> context, size_t budget_bytes);
+Owned<GstBufferPool> new_pinned_pool(DeviceHandle device, size_t budget_bytes);
 
-// Whether all of the buffer is memory that such a pool pinned in `context`.
-bool is_pinned_in(GstBuffer* buffer, const DeviceContext& context);
+// Whether all of the buffer is memory that such a pool pinned for `device`.
+bool is_pinned_in(GstBuffer* buffer, const cudah264_device& device);
 
 }  // namespace cudah264::gst

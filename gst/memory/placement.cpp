@@ -1,88 +1,96 @@
 #include "gst/memory/placement.h"
 
-#include <algorithm>
-#include <string>
 #include <utility>
 
-#include "common/support/error.h"
 #include "gst/messages.h"
 
 namespace cudah264::gst {
 namespace {
 
-Place place_in(const CudaContext& context) { return {share_gpu(context.handle, context.object), context}; }
+ChosenDevice device_in(const CudaContext& context) {
+  cudah264_device* device = nullptr;
+  check(cudah264_device_share(
+      context.handle, [](void* object) { delete static_cast<std::shared_ptr<void>*>(object); },
+      new std::shared_ptr<void>(context.object), &device));
+  return {.handle = {device, cudah264_device_close}, .shared = context};
+}
 
 bool is_on(const CudaContext& context, int device_id) {
   return device_id < 0 || context.device_id == device_id;
 }
 
+bool may_use_gpu(const PropertySnapshot& properties) {
+  int32_t count = 0;
+  return properties.backend != BackendChoice::Cpu && cudah264_count_gpus(&count) == CUDAH264_OK && count > 0;
+}
+
 }  // namespace
 
-void Placement::supply(std::shared_ptr<DeviceContext> context) {
+void Placement::supply(DeviceHandle device) {
   const std::lock_guard lock(mutex_);
-  supplied_ = std::move(context);
+  supplied_ = std::move(device);
 }
 
-Place Placement::find_gpu(int device_id) const {
-  if (usable_gpus() > 0 && cuda_memory_usable()) {
+ChosenDevice Placement::choose(const PropertySnapshot& properties, cudah264_encoder* encoder) const {
+  if (const std::lock_guard lock(mutex_); supplied_) return {supplied_};
+  if (may_use_gpu(properties) && cuda_memory_usable()) {
     const std::optional<CudaContext> given = request_cuda_context(element_);
-    if (given && is_on(*given, device_id)) return place_in(*given);
+    try {
+      if (given && is_on(*given, properties.device_id)) return device_in(*given);
+    } catch (const Failure& failure) {
+      GST_WARNING_OBJECT(element_, "the pipeline's CUDA context is of no use: %s", failure.what());
+    }
   }
-  return {retain_gpu(std::max(device_id, 0))};
+  properties.apply(encoder);
+  cudah264_device* device = nullptr;
+  check(cudah264_device_open(encoder, &device));
+  ChosenDevice chosen{{device, cudah264_device_close}};
+  post_notices(element_, encoder);
+  return chosen;
 }
 
-Place Placement::choose(const Settings& settings) const {
-  {
-    const std::lock_guard lock(mutex_);
-    if (supplied_) return {supplied_};
-  }
-  if (settings.backend == BackendChoice::Cpu) return {use_cpu()};
-  try {
-    return find_gpu(settings.device_id);
-  } catch (const Error& error) {
-    if (settings.backend == BackendChoice::Cuda) throw;
-    post_warning(element_, std::string("Encoding on the CPU, which is far slower: ") + error.what());
-    return {use_cpu()};
-  }
-}
-
-void Placement::open(const Settings& settings) {
-  // Choosing posts messages, whose handlers may call back, so it runs without the lock.
-  Place place = choose(settings);
-  GST_INFO_OBJECT(element_, "encoding on %s", place.context->name().c_str());
+void Placement::adopt(ChosenDevice device) {
+  const cudah264_device_info info = describe(*device.handle);
+  GST_INFO_OBJECT(element_, "encoding on %s", info.name);
+  device.is_gpu = info.is_gpu != 0;
   const std::lock_guard lock(mutex_);
-  place_ = std::move(place);
-  device_id_ = settings.device_id;
+  chosen_ = std::move(device);
+  description_ = info;
+}
+
+void Placement::open(const PropertySnapshot& properties, cudah264_encoder* encoder) {
+  // Choosing posts messages, whose handlers may call back, so it runs without the lock.
+  adopt(choose(properties, encoder));
+  const std::lock_guard lock(mutex_);
+  device_id_ = properties.device_id;
 }
 
 void Placement::close() {
   const std::lock_guard lock(mutex_);
-  place_ = {};
+  chosen_ = {};
 }
 
-Place Placement::current() const {
+ChosenDevice Placement::current() const {
   const std::lock_guard lock(mutex_);
-  return place_;
+  return chosen_;
 }
 
-bool Placement::takes_cuda_memory(const Settings& settings) const {
+std::optional<cudah264_device_info> Placement::description() const {
+  const std::lock_guard lock(mutex_);
+  return description_;
+}
+
+bool Placement::takes_cuda_memory(const PropertySnapshot& properties) const {
   if (!built_with_cuda_memory()) return false;
-  const Place place = current();
-  const bool on_gpu =
-      place.context ? place.context->is_gpu() : settings.backend != BackendChoice::Cpu && usable_gpus() > 0;
-  return on_gpu && cuda_memory_usable();
+  const ChosenDevice device = current();
+  return (device.handle ? device.is_gpu : may_use_gpu(properties)) && cuda_memory_usable();
 }
 
 bool Placement::may_use(const CudaContext& context) const {
   const std::lock_guard lock(mutex_);
-  return !supplied_ && place_.context && place_.context->is_gpu() && is_on(context, device_id_);
+  return !supplied_ && chosen_.is_gpu && is_on(context, device_id_);
 }
 
-void Placement::move_to(const CudaContext& context) {
-  Place place = place_in(context);
-  GST_INFO_OBJECT(element_, "following the input into its context on %s", place.context->name().c_str());
-  const std::lock_guard lock(mutex_);
-  place_ = std::move(place);
-}
+void Placement::move_to(const CudaContext& context) { adopt(device_in(context)); }
 
 }  // namespace cudah264::gst

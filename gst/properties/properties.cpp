@@ -1,93 +1,152 @@
 #include "gst/properties/properties.h"
 
-#include <algorithm>
-#include <cmath>
+#include <array>
+#include <span>
+#include <string_view>
+
+#include "gst/handles.h"
 
 namespace cudah264::gst {
 namespace {
 
-// Values are applied in this order, whatever order they were set in, so our own names win over the peers'.
+constexpr auto kUntilReady =
+    static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY);
+constexpr auto kWhilePlaying =
+    static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING);
+
+struct Property {
+  GParamSpec* spec = nullptr;
+  bool is_option = false;
+  bool is_live_option = false;
+};
+
+// Registers the type of a choice or of flags: speed-preset's is GstCudaH264EncSpeedPreset.
+template <class Entry>
+GType register_choices(const cudah264_option_info& option, GType (*add_type)(const char*, const Entry*)) {
+  std::string name = "GstCudaH264Enc";
+  for (const char* letter = option.name; *letter != '\0'; ++letter) {
+    if (*letter != '-')
+      name += letter == option.name || letter[-1] == '-' ? g_ascii_toupper(*letter) : *letter;
+  }
+  // The type system keeps the list for good, and wants it to end with an empty entry.
+  Entry* list = g_new0(Entry, option.choice_count + 1);
+  Entry* entry = list;
+  for (const cudah264_choice& choice : std::span(option.choices, option.choice_count))
+    *entry++ = {static_cast<decltype(Entry::value)>(choice.number), choice.description, choice.name};
+  return add_type(g_intern_string(name.c_str()), list);
+}
+
+GParamSpec* spec_of(const cudah264_option_info& option) {
+  const char* name = option.name;
+  const char* blurb = option.description;
+  // The element follows a new output size by opening the encoder again.
+  const bool live = option.live != 0 || std::string_view(name).starts_with("output-");
+  const GParamFlags flags = live ? kWhilePlaying : kUntilReady;
+  const auto ranged = [&]<class Number>(GParamSpec* (*make)(const char*, const char*, const char*, Number,
+                                                            Number, Number, GParamFlags)) {
+    return make(name, name, blurb, static_cast<Number>(option.least), static_cast<Number>(option.most),
+                static_cast<Number>(option.default_number), flags);
+  };
+  const auto initial = [&] { return static_cast<int>(option.default_number); };
+  switch (option.type) {
+    case CUDAH264_OPTION_BOOLEAN:
+      return g_param_spec_boolean(name, name, blurb, initial(), flags);
+    case CUDAH264_OPTION_SIGNED:
+      return ranged(g_param_spec_int);
+    case CUDAH264_OPTION_UNSIGNED:
+      return ranged(g_param_spec_uint);
+    case CUDAH264_OPTION_FLOAT:
+      return ranged(g_param_spec_float);
+    case CUDAH264_OPTION_DOUBLE:
+      return ranged(g_param_spec_double);
+    case CUDAH264_OPTION_CHOICE:
+      return g_param_spec_enum(name, name, blurb, register_choices(option, g_enum_register_static), initial(),
+                               flags);
+    case CUDAH264_OPTION_FLAGS:
+      return g_param_spec_flags(name, name, blurb, register_choices(option, g_flags_register_static),
+                                initial(), flags);
+    case CUDAH264_OPTION_TEXT:
+      break;
+  }
+  return g_param_spec_string(name, name, blurb, option.default_text, flags);
+}
+
+std::vector<Property> pipeline_properties() {
+  static constexpr std::array<cudah264_choice, 3> kCaptionModes{
+      {{0, "insert", "SEI, and the meta travels on"},
+       {1, "insert-and-drop", "SEI, and the meta is dropped"},
+       {2, "disabled", "No SEI"}}};
+  return {{spec_of({.type = CUDAH264_OPTION_BOOLEAN,
+                    .name = "byte-stream",
+                    .description = "x264enc: choose byte-stream wherever downstream takes it"})},
+          {spec_of({.type = CUDAH264_OPTION_CHOICE,
+                    .name = "cc-insert",
+                    .description = "nvh264enc: what becomes of caption metas",
+                    .choices = kCaptionModes.data(),
+                    .choice_count = kCaptionModes.size()})},
+          {g_param_spec_object("extern-cuda-bufferpool", "extern-cuda-bufferpool", "nvh264enc: ignored",
+                               GST_TYPE_OBJECT, kUntilReady)}};
+}
+
 const std::vector<Property>& all_properties() {
   static const std::vector<Property> table = [] {
-    std::vector<Property> rows = peer_properties();
-    for (const Property& row : own_properties()) rows.push_back(row);
+    std::vector<Property> rows = pipeline_properties();
+    auto option = CUDAH264_INIT(cudah264_option_info);
+    for (int index = 0; check(cudah264_option_at(index, &option)) == CUDAH264_OK; ++index) {
+      if (option.stated_by_gstreamer == 0) rows.push_back({spec_of(option), true, option.live != 0});
+    }
     return rows;
   }();
   return table;
 }
 
-// The type system keeps the list for good, and wants it to end with an empty entry.
-template <class Entry>
-const Entry* lasting_list(std::initializer_list<Entry> entries) {
-  Entry* list = g_new0(Entry, entries.size() + 1);
-  std::copy(entries.begin(), entries.end(), list);
-  return list;
+// Of any value but a text or an object.
+double number_of(const GValue& value) {
+  if (G_VALUE_HOLDS_BOOLEAN(&value)) return g_value_get_boolean(&value) != FALSE ? 1 : 0;
+  if (G_VALUE_HOLDS_ENUM(&value)) return g_value_get_enum(&value);
+  if (G_VALUE_HOLDS_FLAGS(&value)) return g_value_get_flags(&value);
+  GValue real = G_VALUE_INIT;
+  g_value_transform(&value, g_value_init(&real, G_TYPE_DOUBLE));
+  return g_value_get_double(&real);
 }
 
-Value read(const GValue& value) {
-  switch (G_TYPE_FUNDAMENTAL(G_VALUE_TYPE(&value))) {
-    case G_TYPE_BOOLEAN:
-      return {g_value_get_boolean(&value) != FALSE ? 1 : 0};
-    case G_TYPE_INT:
-      return {g_value_get_int(&value)};
-    case G_TYPE_UINT:
-      return {static_cast<int>(std::min<guint>(g_value_get_uint(&value), G_MAXINT))};
-    case G_TYPE_ENUM:
-      return {g_value_get_enum(&value)};
-    case G_TYPE_FLAGS:
-      return {static_cast<int>(g_value_get_flags(&value))};
-    case G_TYPE_DOUBLE:
-      return {static_cast<int>(std::lround(g_value_get_double(&value)))};
-    case G_TYPE_STRING:
-      return {0, g_value_get_string(&value) != nullptr ? g_value_get_string(&value) : ""};
-    default:
-      return {};
-  }
+std::string text_of(const GValue& value) {
+  if (G_VALUE_HOLDS_STRING(&value))
+    return g_value_get_string(&value) != nullptr ? g_value_get_string(&value) : "";
+  std::array<char, G_ASCII_DTOSTR_BUF_SIZE> text{};
+  return g_ascii_dtostr(text.data(), text.size(), number_of(value));
 }
 
-Settings settings_from(const std::vector<GValue>& values) {
-  Settings settings;
+void note(std::string_view name, const GValue& value, PropertySnapshot& snapshot) {
+  const auto number = [&] { return static_cast<int>(number_of(value)); };
+  if (name == "backend") snapshot.backend = static_cast<BackendChoice>(number());
+  if (name == "cuda-device-id") snapshot.device_id = number();
+  if (name == "output-width") snapshot.output_width = number();
+  if (name == "output-height") snapshot.output_height = number();
+  if (name == "frame-stats") snapshot.frame_stats = number() != 0;
+  if (name == "byte-stream") snapshot.prefer_byte_stream = number() != 0;
+  if (name == "cc-insert") snapshot.captions = static_cast<CaptionMode>(number());
+  if (name == "extern-cuda-bufferpool") snapshot.has_extern_pool = true;
+}
+
+std::shared_ptr<const PropertySnapshot> snapshot_of(const std::vector<GValue>& values) {
+  auto snapshot = std::make_shared<PropertySnapshot>();
   for (size_t index = 0; index < values.size(); ++index) {
     if (G_VALUE_TYPE(&values[index]) == G_TYPE_INVALID) continue;
     const Property& property = all_properties()[index];
-    if (property.apply != nullptr) {
-      property.apply(settings, read(values[index]));
-    } else {
-      settings.ignored.emplace_back(property.spec->name);
-    }
+    note(property.spec->name, values[index], *snapshot);
+    if (property.is_option)
+      snapshot->options.push_back({property.spec->name, text_of(values[index]), property.is_live_option});
   }
-  settings.settle();
-  return settings;
+  return snapshot;
 }
 
 }  // namespace
 
-GParamSpec* choice(const char* name, const char* blurb, const char* type_name, int initial,
-                   std::initializer_list<GEnumValue> values) {
-  const GType type = g_enum_register_static(type_name, lasting_list(values));
-  return g_param_spec_enum(name, name, blurb, type, initial, kUntilReady);
-}
-
-GParamSpec* flag_set(const char* name, const char* blurb, const char* type_name, unsigned initial,
-                     std::initializer_list<GFlagsValue> values) {
-  const GType type = g_flags_register_static(type_name, lasting_list(values));
-  return g_param_spec_flags(name, name, blurb, type, initial, kUntilReady);
-}
-
-GParamSpec* boolean(const char* name, const char* blurb, bool initial) {
-  return g_param_spec_boolean(name, name, blurb, initial ? TRUE : FALSE, kUntilReady);
-}
-
-GParamSpec* integer(const char* name, const char* blurb, Range range, GParamFlags flags) {
-  return g_param_spec_int(name, name, blurb, range.least, range.most, range.initial, flags);
-}
-
-GParamSpec* natural(const char* name, const char* blurb, Range range, GParamFlags flags) {
-  return g_param_spec_uint(name, name, blurb, range.least, range.most, range.initial, flags);
-}
-
-GParamSpec* text(const char* name, const char* blurb, const char* initial) {
-  return g_param_spec_string(name, name, blurb, initial, kUntilReady);
+void PropertySnapshot::apply(cudah264_encoder* encoder, bool only_live) const {
+  for (const Option& option : options) {
+    if (option.live || !only_live) check(cudah264_set_option(encoder, option.name, option.value.c_str()));
+  }
 }
 
 guint install_properties(GObjectClass* object_class) {
@@ -97,8 +156,7 @@ guint install_properties(GObjectClass* object_class) {
   return id;
 }
 
-PropertyValues::PropertyValues()
-    : values_(all_properties().size()), settings_(std::make_shared<Settings>(settings_from(values_))) {}
+PropertyValues::PropertyValues() : values_(all_properties().size()), snapshot_(snapshot_of(values_)) {}
 
 PropertyValues::~PropertyValues() {
   for (GValue& value : values_) g_value_unset(&value);
@@ -109,7 +167,7 @@ void PropertyValues::set(guint id, const GValue* value) {
   GValue& kept = values_.at(id - 1);
   if (G_VALUE_TYPE(&kept) == G_TYPE_INVALID) g_value_init(&kept, G_VALUE_TYPE(value));
   g_value_copy(value, &kept);
-  settings_ = std::make_shared<Settings>(settings_from(values_));
+  snapshot_ = snapshot_of(values_);
 }
 
 void PropertyValues::get(guint id, GValue* value) const {
@@ -122,9 +180,9 @@ void PropertyValues::get(guint id, GValue* value) const {
   }
 }
 
-std::shared_ptr<const Settings> PropertyValues::settings() const {
+std::shared_ptr<const PropertySnapshot> PropertyValues::snapshot() const {
   const std::lock_guard lock(mutex_);
-  return settings_;
+  return snapshot_;
 }
 
 }  // namespace cudah264::gst

@@ -1,55 +1,47 @@
-// Tables of properties, and the values that one element holds for them.
+// The element's properties: the library's options, and the few that only mean something in a pipeline.
 #pragma once
 
 #include <gst/gst.h>
 
-#include <initializer_list>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
-#include "gst/properties/settings.h"
+#include "gst/library.h"
 
 namespace cudah264::gst {
 
-// A property's value, of whatever type.
-struct Value {
-  int number = 0;  // Booleans, integers, enums and flags; reals, rounded.
-  std::string text;
+enum class BackendChoice { Auto, Cuda, Cpu };
+enum class CaptionMode { Insert, InsertAndDrop, Disabled };
+
+// The properties at one moment.
+struct PropertySnapshot {
+  struct Option {
+    const char* name;
+    std::string value;
+    bool live;
+  };
+
+  // Sets the options, or the live ones alone, on the library's encoder.
+  void apply(cudah264_encoder* encoder, bool only_live = false) const;
+  [[nodiscard]] bool scales() const { return output_width != 0 || output_height != 0; }
+
+  std::vector<Option> options;  // Those that were set.
+
+  // Options that the element has to know too.
+  BackendChoice backend = BackendChoice::Auto;
+  int device_id = -1;
+  int output_width = 0;
+  int output_height = 0;
+  bool frame_stats = false;
+
+  bool prefer_byte_stream = false;
+  CaptionMode captions = CaptionMode::Insert;
+  bool has_extern_pool = false;
 };
 
-struct Property {
-  GParamSpec* spec = nullptr;
-  // Called only where the property was set. Null where it is ignored.
-  void (*apply)(Settings&, const Value&) = nullptr;
-};
-
-std::vector<Property> own_properties();
-std::vector<Property> peer_properties();
-
-inline constexpr auto kUntilReady =
-    static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY);
-inline constexpr auto kWhilePlaying =
-    static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING);
-
-struct Range {
-  int least;
-  int most;
-  int initial;
-};
-
-// In these, the first text of a value describes it and the second is its name.
-GParamSpec* choice(const char* name, const char* blurb, const char* type_name, int initial,
-                   std::initializer_list<GEnumValue> values);
-GParamSpec* flag_set(const char* name, const char* blurb, const char* type_name, unsigned initial,
-                     std::initializer_list<GFlagsValue> values);
-GParamSpec* boolean(const char* name, const char* blurb, bool initial);
-GParamSpec* integer(const char* name, const char* blurb, Range range, GParamFlags flags = kUntilReady);
-GParamSpec* natural(const char* name, const char* blurb, Range range, GParamFlags flags = kUntilReady);
-GParamSpec* text(const char* name, const char* blurb, const char* initial);
-
-// Installs both tables with ids from 1, and returns the first id that is still free.
+// Installs them with ids from 1, and returns the first id that is still free.
 guint install_properties(GObjectClass* object_class);
 
 // Any thread may call.
@@ -62,12 +54,12 @@ class PropertyValues {
 
   void set(guint id, const GValue* value);
   void get(guint id, GValue* value) const;
-  [[nodiscard]] std::shared_ptr<const Settings> settings() const;
+  [[nodiscard]] std::shared_ptr<const PropertySnapshot> snapshot() const;
 
  private:
   mutable std::mutex mutex_;
   std::vector<GValue> values_;  // By id - 1. One without a type was never set.
-  std::shared_ptr<const Settings> settings_;
+  std::shared_ptr<const PropertySnapshot> snapshot_;
 };
 
 }  // namespace cudah264::gst

@@ -7,10 +7,10 @@
 #include <string_view>
 #include <thread>
 
+#include "common/pipeline/device_context.h"
 #include "common/pipeline/encoder.h"
 #include "common/support/error.h"
 #include "common/support/process_wide.h"
-#include "cuda/backends.h"
 
 namespace cudah264 {
 namespace {

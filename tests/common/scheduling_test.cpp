@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "common/pipeline/coding_queue.h"
-#include "cuda/backends.h"
+#include "common/pipeline/device_context.h"
 
 namespace cudah264 {
 namespace {

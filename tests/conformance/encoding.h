@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "common/pipeline/device_context.h"
 #include "common/pipeline/encoder.h"
-#include "cuda/backends.h"
 #include "tests/conformance/content.h"
 #include "tests/conformance/decoders.h"
 

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "cuda/backends.h"
+#include "common/pipeline/device_context.h"
 #include "cuda/device/buffers.h"
 #include "cuda/stages/ingest.h"
 

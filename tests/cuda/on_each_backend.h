@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "cuda/backends.h"
+#include "common/pipeline/device_context.h"
 
 namespace cudah264 {
 

@@ -231,7 +231,8 @@ TEST_P(TensorTest, EachPacketHasTheExtremesOfItsOwnFrame) {
     samples[100 + id] = static_cast<float>(1 + id);
     const auto* grey = reinterpret_cast<const uint8_t*>(samples.data());
     encoder.submit({.image = {RgbFloat32, 32, 32, {grey, grey, grey}, {128, 128, 128}},
-                    .id = static_cast<uint64_t>(id)});
+                    .id = static_cast<uint64_t>(id),
+                    .time = timeline.place({})});
   }
   encoder.release_held_frames();
   bool reordered = false;

@@ -8,6 +8,7 @@
 #include <iostream>
 #include <set>
 
+#include "common/api/calls.h"
 #include "common/pipeline/encoder.h"
 #include "common/support/error.h"
 #include "gst/element.h"
@@ -96,7 +97,8 @@ Outcome run_element(const std::shared_ptr<DeviceContext>& context, Work work, Fa
       " ! video/x-h264,stream-format=byte-stream ! appsink name=sink sync=false async=false "
       "wait-on-eos=false";
   const auto pipeline = own(GST_ELEMENT(gst_object_ref_sink(gst_parse_launch(description.c_str(), nullptr))));
-  gst::supply_device_context(own(gst_bin_get_by_name(GST_BIN(pipeline.get()), "encoder")).get(), context);
+  gst::supply_device(own(gst_bin_get_by_name(GST_BIN(pipeline.get()), "encoder")).get(),
+                     std::make_shared<cudah264_device>(context));
   const auto sink = own(gst_bin_get_by_name(GST_BIN(pipeline.get()), "sink"));
   const auto bus = own(gst_element_get_bus(pipeline.get()));
   std::vector<Owned<GstSample>> samples;

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <memory>
 
-#include "cuda/backends.h"
+#include "common/pipeline/device_context.h"
 
 namespace cudah264::test {
 

@@ -70,18 +70,34 @@ TEST(Timing, ATeeWithPlainQueuesPrerolls) {
 
 TEST(Timing, WithoutBFramesTimestampsPassUnchanged) {
   Rig rig;
-  const std::vector<GstClockTime> times = {7, 50 * GST_MSECOND, 51 * GST_MSECOND, 9 * GST_SECOND,
-                                           GST_CLOCK_TIME_NONE};
+  const std::vector<GstClockTime> times = {7, 50 * GST_MSECOND, 51 * GST_MSECOND, 9 * GST_SECOND};
   for (const GstClockTime time : times) {
     Owned<GstBuffer> buffer = rig.next_scene();
     buffer->pts = time;
-    buffer->duration = GST_CLOCK_TIME_IS_VALID(time) ? time / 7 : GST_CLOCK_TIME_NONE;
+    buffer->duration = time / 7;
     const GstClockTime duration = buffer->duration;
     ASSERT_EQ(rig.push(std::move(buffer)), GST_FLOW_OK);
     const Owned<GstBuffer> packet = rig.pull();
     EXPECT_EQ(packet->pts, time);
     EXPECT_EQ(packet->dts, time);
     EXPECT_EQ(packet->duration, duration);
+  }
+}
+
+TEST(Timing, FramesWithoutATimeOrADurationAreGivenTheirOwn) {
+  for (const std::string& properties : {std::string(), kReordered}) {
+    RunningTimes times;
+    Rig rig(properties);
+    watch_running_times(rig, times);
+    for (int index = 0; index < 12; ++index) {
+      Owned<GstBuffer> buffer = rig.next_scene();
+      if (index % 5 < 2) buffer->pts = GST_CLOCK_TIME_NONE;
+      buffer->duration = GST_CLOCK_TIME_NONE;
+      ASSERT_EQ(rig.push(std::move(buffer)), GST_FLOW_OK);
+    }
+    for (const Owned<GstBuffer>& packet : rig.finish()) EXPECT_EQ(packet->duration, kFrameTime);
+    std::ranges::sort(times.pts);
+    for (int index = 0; index < 12; ++index) EXPECT_EQ(times.pts.at(index), index * kFrameTime);
   }
 }
 

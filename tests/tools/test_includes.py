@@ -3,8 +3,6 @@
 import os
 import re
 
-import pytest
-
 DOORS = ("gst/", "python/", "nvenc/")
 SOURCE_SUFFIXES = {".h", ".c", ".cpp", ".cu"}
 
@@ -35,7 +33,6 @@ def test_the_library_includes_only_from_earlier_folders(root):
     assert [(file, header) for file, header in pairs if rank(header) > rank(file)] == []
 
 
-@pytest.mark.xfail(strict=True, reason="the element still includes the library's internals")
 def test_a_door_includes_only_the_c_api_and_its_own_files(root):
     pairs = list(includes(root, DOORS))
     assert pairs

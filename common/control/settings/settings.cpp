@@ -113,7 +113,10 @@ void choose_tools(Settings& settings, const PresetRow& preset) {
                           "the profile has no CABAC");
   sequence.transform_8x8 = choose(settings, "dct8x8", options.transform_8x8, preset.transform_8x8, false,
                                   high, "the profile has no 8x8 transform");
-  sequence.weighted_pred = main && preset.weighted && !options.fast_decode;
+  // Turning the other tools off by name is how x264enc's users ask for Baseline.
+  const bool baseline_tools =
+      options.cabac == false && options.transform_8x8 == false && options.bframes == 0;
+  sequence.weighted_pred = main && preset.weighted && !options.fast_decode && !baseline_tools;
   sequence.implicit_bipred = settings.bframes > 0 && !options.fast_decode;
   settings.deblock = !options.fast_decode;
 
@@ -134,11 +137,19 @@ void choose_level(Settings& settings) {
   stream.sequence.level_idc = level_to_state(options, stream.sequence).level_idc;
   const h264::Level* limit = level_limit(options);
   stream.exceeds_level = limit == nullptr && !options.levels.empty();
+  if (stream.exceeds_level) {
+    stream.warnings.push_back("The pictures' size and rate need level " +
+                              h264::level_name(h264::level_of(stream.sequence.level_idc)) +
+                              ", which is above the one that was asked for");
+  }
   if (limit == nullptr) return;
   settings.ceiling = {h264::most_bitrate_kbps(*limit, stream.sequence.profile),
                       h264::most_buffer_kbit(*limit, stream.sequence.profile)};
   const int kbps = std::max(peak_bitrate_kbps(options.rate), average_bitrate_kbps(options.rate));
-  choose<int>(settings, "the bitrate", kbps, 0, 0, settings.ceiling.kbps, "the level allows no more");
+  if (kbps > settings.ceiling.kbps) {
+    stream.overruled.push_back("the bitrate is at most " + std::to_string(settings.ceiling.kbps) +
+                               " kbit/s: level " + h264::level_name(*limit) + " allows no more");
+  }
 }
 
 void choose_search(Settings& settings) {

@@ -18,6 +18,7 @@ struct StreamInfo {
   int max_frames_in_flight = 0;        // The encoder takes no more until a packet has been received.
   bool exceeds_level = false;          // No level that was named holds the pictures' size and rate.
   std::vector<std::string> overruled;  // A sentence for each option that could not be followed.
+  std::vector<std::string> warnings;   // The same, where the user has to hear of it.
 };
 
 struct Settings {

@@ -1,11 +1,11 @@
-#include "gst/properties/settings.h"
+#include "common/api/options/wishes.h"
 
 #include <algorithm>
 #include <cstdint>
 
-namespace cudah264::gst {
+namespace cudah264::api {
 
-void Settings::settle() {
+void Wishes::settle() {
   constexpr int64_t kLongestBufferMs = 10000;
   RateTargets& rate = options.rate;
 
@@ -35,4 +35,4 @@ void Settings::settle() {
   options.keep_reconstruction = !recon_location.empty();
 }
 
-}  // namespace cudah264::gst
+}  // namespace cudah264::api

@@ -1,4 +1,4 @@
-// Where encoders run.
+// Where encoders run. The code under cuda/ defines all that is declared here.
 #pragma once
 
 #include <cstddef>
@@ -20,6 +20,9 @@ class DeviceContext {
 
   [[nodiscard]] virtual bool is_gpu() const = 0;
   [[nodiscard]] virtual std::string name() const = 0;  // "NVIDIA H100 80GB HBM3", or "CPU".
+
+  // Whether kernels can read this address as MemoryKind::Device. A wrong one would end the context for good.
+  [[nodiscard]] virtual bool reaches(const void* /*address*/) const { return false; }
 
   // Host memory for MemoryKind::Pinned, aligned to 256 bytes. It keeps the context alive.
   virtual std::shared_ptr<uint8_t> allocate_pinned(size_t bytes) = 0;

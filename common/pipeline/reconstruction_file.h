@@ -7,12 +7,14 @@
 #include <string>
 #include <vector>
 
-namespace cudah264::gst {
+namespace cudah264 {
 
-// Throws a WriteError when it fails.
+// Throws an Error when it fails.
 class ReconstructionFile {
  public:
   explicit ReconstructionFile(std::string path);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
 
   // A new encoder counts from 0 again. Pictures that wait for one that was flushed are dropped.
   void restart();
@@ -29,4 +31,4 @@ class ReconstructionFile {
   std::map<int64_t, std::vector<uint8_t>> waiting_;
 };
 
-}  // namespace cudah264::gst
+}  // namespace cudah264

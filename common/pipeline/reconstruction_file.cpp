@@ -1,11 +1,12 @@
-#include "gst/reconstruction_file.h"
+#include "common/pipeline/reconstruction_file.h"
 
 #include <cerrno>
+#include <system_error>
 #include <utility>
 
-#include "gst/messages.h"
+#include "common/support/error.h"
 
-namespace cudah264::gst {
+namespace cudah264 {
 
 ReconstructionFile::ReconstructionFile(std::string path)
     : path_(std::move(path)), file_(path_, std::ios::binary) {
@@ -27,7 +28,9 @@ void ReconstructionFile::add(int64_t display_index, std::vector<uint8_t> picture
 }
 
 void ReconstructionFile::check() const {
-  if (!file_) throw WriteError("Cannot write the reconstruction to " + path_ + ": " + g_strerror(errno));
+  if (!file_)
+    throw Error(Error::Kind::File, "Cannot write the reconstruction to " + path_ + ": " +
+                                       std::generic_category().message(errno));
 }
 
-}  // namespace cudah264::gst
+}  // namespace cudah264

@@ -1,0 +1,205 @@
+#include "common/api/formats.h"
+
+#include <algorithm>
+#include <climits>
+#include <numeric>
+#include <span>
+
+#include "common/api/calls.h"
+#include "common/h264/headers/nal.h"
+#include "common/h264/headers/parameter_sets.h"
+#include "common/h264/tables/levels.h"
+
+namespace cudah264::api {
+namespace {
+
+// Code points of Tables E-3 to E-5.
+constexpr int kUnspecified = 2;
+constexpr int kBt709 = 1;
+constexpr int kBt601 = 6;
+constexpr int kSrgbTransfer = 13;
+
+constexpr int kMostSdLines = 576;
+constexpr size_t kUuidBytes = 16;
+
+static_assert(static_cast<int>(PixelFormat::RgbFloat32) == CUDAH264_RGB_FLOAT32);
+static_assert(static_cast<int>(MemoryKind::Device) == CUDAH264_MEMORY_DEVICE);
+
+PixelFormat pixels_of(const cudah264_format& format) {
+  return static_cast<PixelFormat>(known(format.pixels, CUDAH264_RGB_FLOAT32, "format->pixels"));
+}
+
+h264::Fraction fraction_of(cudah264_fraction fraction, h264::Fraction if_zero, const char* name) {
+  if (fraction.numerator == 0) return if_zero;
+  if (fraction.numerator < 0 || fraction.denominator <= 0) {
+    refuse_argument(std::string(name) + " is " + std::to_string(fraction.numerator) + "/" +
+                    std::to_string(fraction.denominator) + ", which is not above 0");
+  }
+  return {fraction.numerator, fraction.denominator};
+}
+
+h264::Colour input_colour(const cudah264_format& format) {
+  const cudah264_colour& colour = format.colour;
+  const auto code_point = [](int code, const char* name) {
+    if (code < 0 || code > 255) refuse_argument(std::string(name) + " is not from 0 to 255");
+    return code == 0 ? kUnspecified : code;
+  };
+  if (colour.chroma_location < 0 || colour.chroma_location > 5)
+    refuse_argument("format->colour.chroma_location is not from 0 to 5");
+  const int range = known(colour.range, CUDAH264_RANGE_FULL, "format->colour.range");
+  return {
+      .primaries = code_point(colour.primaries, "format->colour.primaries"),
+      .transfer = code_point(colour.transfer, "format->colour.transfer"),
+      .matrix = code_point(colour.matrix, "format->colour.matrix"),
+      .full_range = range == CUDAH264_RANGE_USUAL ? is_rgb(pixels_of(format)) : range == CUDAH264_RANGE_FULL,
+      .chroma_location = colour.chroma_location};
+}
+
+h264::Colour coded_colour(const cudah264_format& format, const Wishes& wishes, int coded_height) {
+  using enum PixelFormat;
+  const PixelFormat pixels = pixels_of(format);
+  h264::Colour colour = input_colour(format);
+  if (is_rgb(pixels)) {
+    // RGB that says nothing of itself is sRGB.
+    if (colour.primaries == kUnspecified) colour.primaries = kBt709;
+    if (colour.transfer == kUnspecified) colour.transfer = kSrgbTransfer;
+    // These are what players assume where they ignore the VUI.
+    colour.matrix = wishes.colour_matrix.value_or(coded_height > kMostSdLines ? kBt709 : kBt601);
+    colour.full_range = false;
+  }
+  colour.full_range = wishes.full_range.value_or(colour.full_range);
+  const bool is_420 =
+      pixels == I420 || pixels == NV12 || pixels == P010 || pixels == P016 || pixels == I420_10;
+  if (!is_420) colour.chroma_location = 0;
+  return colour;
+}
+
+// The even number nearest to given * other / along.
+int in_proportion(int64_t given, int64_t other, int64_t along) {
+  return 2 * static_cast<int>(std::clamp<int64_t>((given * other + along) / (2 * along), 1, INT_MAX / 4));
+}
+
+h264::VideoFormat coded_format(const cudah264_format& format, const Wishes& wishes) {
+  h264::check_picture_size(format.width, format.height);
+  const bool scales = wishes.output_width != 0 || wishes.output_height != 0;
+  const int width = round_up(scales ? wishes.output_width : format.width, 2);
+  const int height = round_up(scales ? wishes.output_height : format.height, 2);
+  h264::VideoFormat coded{.width = width != 0 ? width : in_proportion(height, format.width, format.height),
+                          .height = height != 0 ? height : in_proportion(width, format.height, format.width),
+                          .frame_rate = fraction_of(format.frame_rate, {}, "format->frame_rate"),
+                          .pixel_aspect = fraction_of(format.pixel_aspect, {1, 1}, "format->pixel_aspect")};
+  h264::check_picture_size(coded.width, coded.height);
+  coded.colour = coded_colour(format, wishes, coded.height);
+
+  if (wishes.output_width == 0 || wishes.output_height == 0) return coded;
+  // The picture keeps its shape on the screen, so the pixels change theirs.
+  const int64_t wide = int64_t{coded.pixel_aspect.numerator} * format.width * coded.height;
+  const int64_t tall = int64_t{coded.pixel_aspect.denominator} * format.height * coded.width;
+  const int64_t divisor = std::gcd(wide, tall);
+  if (std::max(wide, tall) / divisor <= INT_MAX)
+    coded.pixel_aspect = {static_cast<int>(wide / divisor), static_cast<int>(tall / divisor)};
+  return coded;
+}
+
+template <class T>
+std::span<const T> array_of(const T* first, int count, const char* name) {
+  if (count < 0) refuse_argument(std::string("the count of ") + name + " is below 0");
+  return count > 0 ? std::span(&required(first, name), count) : std::span<const T>();
+}
+
+h264::Sei sei_of(const cudah264_frame& frame) {
+  h264::Sei sei;
+  for (const cudah264_sei& message : array_of(frame.sei, frame.sei_count, "frame->sei")) {
+    const bool captions =
+        known(message.kind, CUDAH264_SEI_CAPTIONS, "an SEI's kind") == CUDAH264_SEI_CAPTIONS;
+    if (!captions && message.data_size < kUuidBytes) {
+      throw Error(Error::Kind::Input, "User data of " + std::to_string(message.data_size) +
+                                          " bytes is too short to begin with a UUID");
+    }
+    if (message.data_size == 0) continue;
+    const uint8_t* data = &required(message.data, "an SEI's data");
+    (captions ? sei.captions : sei.user_data).emplace_back(data, data + message.data_size);
+  }
+  return sei;
+}
+
+uint32_t copy_bytes(const std::vector<uint8_t>& bytes, std::span<uint8_t> to) {
+  if (bytes.size() > to.size()) throw std::length_error("the parameter sets are too long");
+  std::ranges::copy(bytes, to.begin());
+  return bytes.size();
+}
+
+}  // namespace
+
+Settings settings_for(const cudah264_format& format, const Wishes& wishes) {
+  Options options = wishes.options;
+  options.format = coded_format(format, wishes);
+  Settings settings = resolve(options);
+  if (wishes.colour_matrix && *wishes.colour_matrix != options.format.colour.matrix)
+    settings.stream.overruled.emplace_back("colour-matrix is ignored: only RGB is given a matrix");
+  return settings;
+}
+
+cudah264_stream_info stream_info_of(const Settings& settings) {
+  const StreamInfo& stream = settings.stream;
+  const h264::VideoFormat& format = stream.sequence.format;
+  const h264::Colour& colour = format.colour;
+  const std::vector<uint8_t> sps = h264::sps_nal(stream.sequence);
+  const RateLimits limits(settings.options.rate, settings.ceiling, {});
+  cudah264_stream_info info{
+      .size = sizeof info,
+      .width = format.width,
+      .height = format.height,
+      .pixel_aspect = {format.pixel_aspect.numerator, format.pixel_aspect.denominator},
+      .colour = {colour.primaries, colour.transfer, colour.matrix,
+                 colour.full_range ? CUDAH264_RANGE_FULL : CUDAH264_RANGE_LIMITED, colour.chroma_location},
+      .profile_idc = sps.at(1),
+      .constraint_flags = sps.at(2),
+      .level_idc = sps.at(3),
+      .exceeds_level = stream.exceeds_level,
+      .zero_latency = settings.options.zero_latency,
+      .reorder_depth = stream.sequence.max_num_reorder_frames,
+      .held_frames = stream.held_frames,
+      .most_in_flight = stream.max_frames_in_flight,
+      .average_kbps = limits.average_kbps,
+      .peak_kbps = limits.peak_kbps};
+  std::vector<uint8_t> sets;
+  h264::append_framed_bytes(sps, h264::NalFormat::ByteStream, sets);
+  h264::append_framed_bytes(h264::pps_nal(stream.sequence), h264::NalFormat::ByteStream, sets);
+  info.parameter_sets_size = copy_bytes(sets, info.parameter_sets);
+  info.avc_record_size = copy_bytes(h264::avc_configuration(stream.sequence), info.avc_record);
+  return info;
+}
+
+Frame frame_of(const cudah264_frame& frame, const cudah264_format& format) {
+  if ((frame.flags & ~uint32_t{CUDAH264_FRAME_KEY | CUDAH264_FRAME_DISCONTINUITY}) != 0)
+    refuse_argument("frame->flags has a bit that means nothing");
+  Frame result{.id = frame.id, .force_idr = (frame.flags & CUDAH264_FRAME_KEY) != 0, .sei = sei_of(frame)};
+  Image& image = result.image;
+  image.format = pixels_of(format);
+  image.width = frame.width != 0 ? frame.width : format.width;
+  image.height = frame.height != 0 ? frame.height : format.height;
+  for (int plane = 0; plane < 3; ++plane) {
+    image.planes[plane] = static_cast<const uint8_t*>(frame.planes[plane]);
+    image.strides[plane] = frame.strides[plane];
+    image.sample_steps[plane] = frame.sample_steps[plane];
+  }
+  if (frame.black != 0 || frame.white != 0) {
+    image.black = frame.black;
+    image.white = frame.white;
+  }
+  image.colour = input_colour(format);
+  image.memory = static_cast<MemoryKind>(known(frame.memory, CUDAH264_MEMORY_DEVICE, "frame->memory"));
+  image.producer_stream = frame.cuda_stream;
+  for (const cudah264_region& region : array_of(frame.regions, frame.region_count, "frame->regions"))
+    image.regions.push_back({region.x, region.y, region.width, region.height, region.delta_qp});
+  return result;
+}
+
+StatedTime time_of(const cudah264_frame& frame) {
+  return {.pts_ns = frame.pts != CUDAH264_NO_TIME ? std::optional(frame.pts) : std::nullopt,
+          .duration_ns = frame.duration,
+          .discontinuity = (frame.flags & CUDAH264_FRAME_DISCONTINUITY) != 0};
+}
+
+}  // namespace cudah264::api

@@ -1,0 +1,42 @@
+// What the options ask for, taken together.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/control/settings/options.h"
+#include "common/pipeline/image.h"
+
+namespace cudah264::api {
+
+enum class BackendChoice { Auto, Cuda, Cpu };
+
+struct Wishes {
+  Options options;  // All but the format, which follows from the frames'.
+  Filters filters;
+  BackendChoice backend = BackendChoice::Auto;
+  int device_id = -1;
+  int output_width = 0;
+  int output_height = 0;
+  std::string recon_location;
+  std::optional<int> colour_matrix;  // For RGB input.
+  std::optional<bool> full_range;
+  int64_t least_key_interval_ns = 0;
+
+  std::vector<std::string> ignored;   // Names of options that were set and do nothing.
+  std::vector<std::string> warnings;  // For the user.
+
+  // Wishes whose effect depends on other options. settle() turns them into options.
+  std::optional<RateMode> rate_mode;
+  RateMode mode_without_bitrate = RateMode::ConstantQuality;
+  bool quality_target = false;
+  bool never_reorder = false;
+  bool lossless = false;
+  bool x264_pass = false;
+  int buffer_kbit = 0;
+
+  void settle();
+};
+
+}  // namespace cudah264::api

@@ -1,0 +1,198 @@
+#include "common/pipeline/stream.h"
+
+#include "common/support/error.h"
+
+namespace cudah264 {
+namespace {
+
+constexpr int kIdrPicIds = 65536;
+
+[[noreturn]] void out_of_turn(const std::string& cause) { throw Error(Error::Kind::OutOfTurn, cause); }
+
+[[noreturn]] void was_cancelled() { throw Error(Error::Kind::Cancelled, "the encoder was cancelled"); }
+
+}  // namespace
+
+Stream::Turn::Turn(Stream& stream, Role role) : stream_(stream), roles_(static_cast<int>(role)) {
+  const std::lock_guard lock(stream_.mutex_);
+  if ((stream_.roles_taken_ & roles_) != 0)
+    out_of_turn("another thread is in the middle of a call that this one must not overlap");
+  stream_.roles_taken_ |= roles_;
+}
+
+Stream::Turn::~Turn() {
+  const std::lock_guard lock(stream_.mutex_);
+  stream_.roles_taken_ &= ~roles_;
+}
+
+void Stream::open(Settings settings, const std::shared_ptr<DeviceContext>& context,
+                  const std::string& recon_path) {
+  std::unique_lock lock(mutex_);
+  if (in_flight_ > 0) {
+    out_of_turn("the encoder cannot be opened again while " + std::to_string(in_flight_) +
+                " frames are in flight: drain it and receive their packets, or stop it");
+  }
+  const bool goes_on = timeline_ && !finished_;
+  if (!goes_on) key_requests_.restart();
+  lock.unlock();
+
+  if (recon_path.empty()) {
+    reconstruction_.reset();
+  } else if (!reconstruction_ || reconstruction_->path() != recon_path) {
+    reconstruction_ = ReconstructionFile(recon_path);
+  }
+  if (reconstruction_) reconstruction_->restart();
+  if (!goes_on) {
+    rate_ = {};
+  } else if (encoder_) {
+    rate_ = encoder_->rate_memory();
+  }
+  end_encoder();  // First, so that two are never on the device at once.
+
+  settings_ = std::move(settings);
+  settings_.options.first_idr_pic_id = next_idr_pic_id_;
+  auto encoder = std::make_unique<Encoder>(settings_, make_backend(context, settings_), rate_);
+  if (goes_on) {
+    timeline_->follow(settings_.stream.sequence);
+  } else {
+    timeline_.emplace(settings_.stream.sequence);
+  }
+
+  context_ = context.get();
+  lock.lock();
+  encoder_ = std::move(encoder);
+  statistics_.on_gpu = context->is_gpu();
+  finished_ = cancelled_ = false;
+}
+
+void Stream::end_encoder() {
+  std::unique_lock lock(mutex_);
+  const std::unique_ptr<Encoder> ending = std::move(encoder_);
+  in_flight_ = 0;
+  receive_failure_ = nullptr;
+  if (!ending) return;
+  try {
+    statistics_.stage_times = ending->stage_times();
+  } catch (const std::exception&) {
+    statistics_.stage_times.clear();  // They are not worth failing a stop for.
+  }
+  lock.unlock();
+}
+
+void Stream::stop() {
+  end_encoder();
+  timeline_.reset();
+  const std::lock_guard lock(mutex_);
+  key_requests_.clear();
+}
+
+void Stream::reset() {
+  stop();
+  reconstruction_.reset();
+  next_idr_pic_id_ = 0;
+  const std::lock_guard lock(mutex_);
+  statistics_ = {};
+}
+
+Encoder& Stream::running() {
+  const std::lock_guard lock(mutex_);
+  if (!encoder_) out_of_turn("the encoder is not open");
+  if (cancelled_) was_cancelled();
+  return *encoder_;
+}
+
+bool Stream::wait_for_room(Deadline deadline) {
+  Encoder& encoder = running();
+  if (finished_) out_of_turn("the stream is finished: open the encoder again for another");
+  return encoder.wait_for_room(deadline);
+}
+
+void Stream::send(Frame frame, const StatedTime& time, int64_t least_key_interval_ns) {
+  Encoder& encoder = running();
+  const auto memory = static_cast<size_t>(frame.image.memory);
+  if (frame.image.memory == MemoryKind::Device && !context_->reaches(frame.image.planes[0])) {
+    throw Error(
+        Error::Kind::Input,
+        "the frame is said to be in GPU memory, but the encoder cannot read it on the " + context_->name());
+  }
+
+  Timeline timeline = *timeline_;  // A frame that is refused leaves no trace.
+  frame.time = timeline.place(time);
+  frame.rate.mode = settings_.options.rate.mode;
+  const int64_t pts_ns = frame.time.pts_ns;
+  frame.force_idr = frame.force_idr || frame.time.starts_over;
+
+  std::unique_lock lock(mutex_);
+  if (frame.time.starts_over) key_requests_.restart();
+  key_requests_.hand_to(frame, least_key_interval_ns, settings_.fixed_gops);
+  lock.unlock();
+  if (!encoder.submit(std::move(frame))) was_cancelled();
+  timeline_ = timeline;
+
+  lock.lock();
+  key_requests_.confirm(pts_ns);
+  ++in_flight_;
+  ++statistics_.frames_sent.at(memory);
+}
+
+void Stream::drain() { running().release_held_frames(); }
+
+void Stream::finish() {
+  if (!encoder_) out_of_turn("the encoder is not open");
+  const std::lock_guard lock(mutex_);
+  if (!finished_) encoder_->finish();
+  finished_ = true;
+}
+
+std::optional<Stream::Delivery> Stream::receive(Deadline deadline) {
+  if (receive_failure_) std::rethrow_exception(receive_failure_);
+  std::optional<Packet> packet = running().receive(deadline);
+  if (!packet) {
+    running();  // Throws where a cancellation is the reason.
+    return std::nullopt;
+  }
+  try {
+    return deliver(std::move(*packet));
+  } catch (...) {
+    receive_failure_ = std::current_exception();  // A packet is lost, so none may follow it.
+    throw;
+  }
+}
+
+Stream::Delivery Stream::deliver(Packet packet) {
+  if (packet.idr) next_idr_pic_id_ = (next_idr_pic_id_ + 1) % kIdrPicIds;
+  if (reconstruction_) reconstruction_->add(packet.display_index, std::move(packet.reconstruction));
+  const std::lock_guard lock(mutex_);
+  std::vector<uint64_t> served = packet.idr ? key_requests_.serve(packet.pts_ns) : std::vector<uint64_t>();
+  --in_flight_;
+  ++statistics_.frames;
+  statistics_.bytes += packet.data.size();
+  statistics_.qp_sum += packet.mean_qp;
+  return {std::move(packet), std::move(served)};
+}
+
+bool Stream::has_ended() const {
+  const std::lock_guard lock(mutex_);
+  return finished_ && in_flight_ == 0;
+}
+
+void Stream::request_key_frame(std::optional<int64_t> time_ns, uint64_t id) {
+  const std::lock_guard lock(mutex_);
+  key_requests_.add(time_ns, id);
+}
+
+void Stream::cancel() {
+  const std::lock_guard lock(mutex_);
+  if (!encoder_) return;
+  cancelled_ = true;
+  encoder_->cancel();
+}
+
+Stream::Statistics Stream::statistics() const {
+  const std::lock_guard lock(mutex_);
+  Statistics statistics = statistics_;
+  if (encoder_) statistics.stage_times = encoder_->stage_times();
+  return statistics;
+}
+
+}  // namespace cudah264
