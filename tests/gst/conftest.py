@@ -88,3 +88,15 @@ def probe(shell):
         ).split()
 
     return values
+
+
+@pytest.fixture
+def launch(shell):
+    """Runs a gst-launch-1.0 line to its end."""
+
+    def run(line):
+        # GStreamer 1.22's dashsink often hangs after its last segment, behind x264enc too. The files tell
+        # whether it got so far.
+        shell(f"timeout 15 {line} || (($? == 124))" if "dashsink" in line else line)
+
+    return run

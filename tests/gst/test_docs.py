@@ -10,7 +10,7 @@ PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*/*.md"))]
 STREAMING = ROOT / "docs/guide/streaming.md"
 OPTIONAL_ELEMENTS = ["nvh264dec", "cudaupload"]
 # These need a receiver, and have tests of their own.
-NETWORK_SINKS = ["rtmp2sink", "srtsink", "udpsink"]
+TESTED_APART = ["dashsink", "rtmp2sink", "srtsink", "udpsink"]
 
 
 def commands(page, program):
@@ -21,7 +21,7 @@ def commands(page, program):
 def launch_lines():
     for page in PAGES:
         for number, line in enumerate(commands(page, "gst-launch-1.0"), 1):
-            if not any(sink in line for sink in NETWORK_SINKS):
+            if not any(sink in line for sink in TESTED_APART):
                 yield pytest.param(line, id=f"{page.stem}-{number}")
 
 
@@ -56,7 +56,7 @@ def test_a_documented_line_runs_and_what_it_writes_decodes(line, shell, decoded_
     if "backend=cuda" in line:
         shell("gst-launch-1.0 -q videotestsrc num-buffers=0 ! cudah264enc backend=cuda ! fakesink || exit 77")
     # Large pictures are slow without a GPU.
-    frames = 2 if re.search("1080|720", line) else 10
+    frames = 2 if "1080" in line else 10
     make_input(shell, frames)
     endless = "is-live=true" in line and "num-buffers" not in line
     shell(line.replace("is-live=true", f"is-live=true num-buffers={frames}") if endless else line)
@@ -75,9 +75,9 @@ def test_the_ladders_rungs_have_their_key_frames_on_the_same_frames(shell, probe
         assert [index for index, flag in enumerate(flags) if "K" in flag] == [0, 60, 120], name
 
 
-def test_a_player_of_the_documented_dash_manifest_gets_both_renditions_whole(shell, pictures):
+def test_a_player_of_the_documented_dash_manifest_gets_both_renditions_whole(shell, launch, pictures):
     make_input(shell, 120)
-    shell(with_small_rungs(streaming_line("gst-launch-1.0", "dashsink")))
+    launch(with_small_rungs(streaming_line("gst-launch-1.0", "dashsink")))
     segments = pictures(*(f"video_{rung}_{number}.ts" for rung in (0, 1) for number in (1, 2)))
     assert [len(segment) for segment in segments] == [60] * 4
     for rung in (0, 1):
