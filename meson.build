@@ -64,13 +64,16 @@ subdir('common')
 subdir('cuda')
 
 exports = 'common/api/exports.map'
+cudah264_shared_arguments = {
+  'link_whole': cudah264_library,
+  'link_language': 'cpp',
+  'link_args': module_link_args + ['-Wl,--version-script=' + meson.current_source_dir() / exports],
+  'link_depends': files(exports),
+  'dependencies': [cudart_dep, threads_dep],
+}
 cudah264_shared_library = shared_library(
   'cudah264',
-  link_whole: cudah264_library,
-  link_language: 'cpp',
-  link_args: module_link_args + ['-Wl,--version-script=' + meson.current_source_dir() / exports],
-  link_depends: exports,
-  dependencies: [cudart_dep, threads_dep],
+  kwargs: cudah264_shared_arguments,
   version: meson.project_version(),
   install: true,
 )
@@ -97,6 +100,11 @@ else
   )
 endif
 
+have_python = false
+if get_option('python').allowed()
+  subdir('python')
+endif
+
 if get_option('examples').allowed()
   subdir('examples')
 endif
@@ -116,6 +124,7 @@ summary(
     'Library': 'installs to ' + get_option('prefix') / get_option('libdir'),
     'GStreamer plugin': plugin_summary,
     'CUDAMemory input': have_gst_cuda,
+    'Python package': have_python,
     'Tests': gtest_dep.found(),
   },
   bool_yn: true,

@@ -15,7 +15,7 @@ encode_packages=(
 # shellcheck disable=SC2034
 test_packages=(
   ffmpeg x264 libgtest-dev libgmock-dev libopenh264-dev libgstreamer-plugins-bad1.0-dev
-  libgstrtspserver-1.0-dev gstreamer1.0-nice gstreamer1.0-rtsp python3-venv iproute2 debhelper
+  libgstrtspserver-1.0-dev gstreamer1.0-nice gstreamer1.0-rtsp python3-dev python3-venv iproute2 debhelper
   libcli11-dev nlohmann-json3-dev
 )
 
@@ -140,3 +140,14 @@ install_requirements() (
   (cd "$root" && "$venv/bin/pip" install -q -r "$1") >&2
   cp "$1" "$installed"
 )
+
+# Installs the Python package into the virtual environment, as a wheel of what the build folder has compiled.
+install_python_package() {
+  local wheels=$build/wheels
+  install_requirements "$root/python/requirements.txt"
+  rm -rf "$wheels"
+  MESON=$(command -v meson) NINJA=$(command -v ninja) PATH=$PATH:$venv/bin \
+    quietly "$venv/bin/python" "$root/tools/build_wheel.py" "$build" "$wheels"
+  quietly "$venv/bin/pip" install --force-reinstall --no-deps "$wheels"/*.whl
+  quietly "$venv/bin/pip" install "$wheels"/*.whl
+}

@@ -97,7 +97,7 @@ def _view_dlpack(source: Any, argument: str) -> Array:
         )
     tensor = _native.Tensor(capsule)
     code, bits = tensor.dtype
-    dtype = f"{_TYPE_NAMES.get(code, 'an unusual type of ')}{bits}".replace("bool8", "bool")
+    dtype = f"{_TYPE_NAMES[code]}{bits}" if code in _TYPE_NAMES else f"DLPack's type {code}"
     return Array(tensor.address, tuple(tensor.shape), tuple(tensor.byte_strides), dtype, gpu, tensor)
 
 

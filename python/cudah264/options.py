@@ -40,8 +40,8 @@ class Option:
 @functools.cache
 def option_table() -> Mapping[str, Option]:
     """Every option, by its name with hyphens."""
-    rows = (row | {"type": OptionType(row["type"])} for row in _native.options())
-    return MappingProxyType({row["name"]: Option(**row) for row in rows})
+    options = (Option(type=OptionType(row.pop("type")), **row) for row in _native.options())
+    return MappingProxyType({option.name: option for option in options})
 
 
 def option_text(value: OptionValue) -> str | None:

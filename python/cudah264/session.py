@@ -7,6 +7,7 @@ with Session({"speed-preset": "fast"}) as session:
 """
 
 import enum
+import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
@@ -176,6 +177,7 @@ class Session:
 
     def __init__(self, options: Mapping[str, OptionValue] | None = None) -> None:
         self._encoder = _native.Encoder()
+        self._process = os.getpid()
         self._turn = threading.RLock()
         self._owners: dict[int, object] = {}
         self._frames_sent = 0
@@ -205,7 +207,8 @@ class Session:
         """Gets ready for frames. After `drain` it may be called again, and the stream goes on."""
         with self._turn:
             self._info = self._stream_info(format, self._encoder.open(_native_format(format)))
-            self._gpu = int(self.get_option("cuda-device-id") or 0) if self.statistics().on_gpu else None
+            device = max(0, int(self.get_option("cuda-device-id") or 0))
+            self._gpu = device if self.statistics().on_gpu else None
             return self._info
 
     @property
@@ -310,6 +313,8 @@ class Session:
 
     def close(self) -> None:
         """Drops what is in flight, and frees threads and device memory. `open` would begin a new stream."""
+        if os.getpid() != self._process:  # A forked child has none of the threads, and leaves all alone.
+            return
         with self._turn:
             self._encoder.stop()
             self._owners.clear()

@@ -1,0 +1,109 @@
+"""Imports, warnings, threads, signals and forks, each in a process of its own."""
+
+import pytest
+
+# Minutes of work for the CPU, in the memory of one frame.
+LONG_CLIP = """
+        noise = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)
+        frames = np.broadcast_to(noise, (200_000, *noise.shape))
+"""
+
+
+def test_packets_need_neither_pyav_nor_gstreamer(script):
+    script("""
+        assert cudah264.Encoder(32, 32).encode(np.zeros((32, 32, 3), np.uint8))
+        assert "av" not in sys.modules
+        assert "libgst" not in open("/proc/self/maps").read()
+    """)
+
+
+def test_with_no_gpu_there_is_one_warning_at_the_callers_line(script):
+    done = script("""
+        import warnings
+        warnings.simplefilter("always")
+        frames = np.zeros((2, 32, 32, 3), np.uint8)
+        cudah264.encode(frames, backend="cpu")
+        cudah264.encode(frames)
+        cudah264.encode_many([frames] * 3)
+        try:
+            cudah264.encode(frames, backend="cuda")
+        except cudah264.NoDeviceError:
+            print(cudah264.count_gpus())
+    """)
+    (warning,) = (line for line in done.stderr.splitlines() if "Warning" in line)
+    assert warning.startswith("<string>:7: RuntimeWarning") and "CPU" in warning
+    assert done.stdout == "0\n"
+
+
+@pytest.mark.parametrize("call", ["encode(frames, 'clip.mp4')", "encode_many([frames] * 3, workers=2)"])
+def test_ctrl_c_ends_a_call_and_leaves_nothing_behind(script, tmp_path, call):
+    script(f"""{LONG_CLIP}
+        import av, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        start = time.monotonic()
+        try:
+            cudah264.{call}
+        except KeyboardInterrupt:
+            assert time.monotonic() - start < 10
+        else:
+            sys.exit("it ran to the end")
+        assert cudah264.encode(frames[:2])
+    """)
+    assert not list(tmp_path.iterdir())
+
+
+def test_python_runs_beside_a_thread_that_encodes_and_may_end_before_it(script):
+    script(f"""{LONG_CLIP}
+        encoder = cudah264.Encoder(128, 96)
+        encoder.encode(noise)
+        threading.Thread(target=encoder.encode, args=[frames], daemon=True).start()
+        start = time.monotonic()
+        for _ in range(200):  # Each would wait 50 ms for a call that kept the GIL.
+            time.sleep(0.001)
+        assert time.monotonic() - start < 5
+
+        class SlowToGo:  # The thread asks for the GIL while Python shuts down.
+            def __del__(self, sleep=time.sleep):
+                sleep(0.3)
+
+        sys.slow = SlowToGo()
+    """)
+
+
+def test_threads_may_share_an_encoder(script):
+    script("""
+        from concurrent.futures import ThreadPoolExecutor
+        from movies import clip, decode_packets, shows
+        frames, encoder = clip(12), cudah264.Encoder(64, 48)
+        packets = [packet for (packet,) in ThreadPoolExecutor(4).map(encoder.encode, frames)]
+        order = np.argsort([packet.pts for packet in packets])
+        assert shows(decode_packets([packets[i] for i in order]), frames[order])
+    """)
+
+
+def test_forked_workers_encode_after_their_parent_has(script):
+    script("""
+        import multiprocessing
+        from movies import clip, shows
+
+        def work(seed):
+            return cudah264.encode(clip(seed=seed), audio=np.zeros(800), sample_rate=8000)
+
+        def use_the_parents(_):
+            try:
+                encoder.encode(clip(1))
+            except cudah264.StateError as error:
+                encoder.close()
+                return str(error)
+
+        encoder = cudah264.Encoder(64, 48)
+        encoder.encode(clip(1))
+        expected = [work(seed) for seed in range(3)]
+        with cudah264.Writer("parent.mp4") as writer:
+            writer.write(clip())
+            with multiprocessing.get_context("fork").Pool(2) as pool:
+                assert pool.map(work, range(3)) == expected
+                assert "fork" in pool.apply(use_the_parents, [0])
+        assert shows(open("parent.mp4", "rb").read(), clip())
+    """)

@@ -1,0 +1,30 @@
+"""What the installed wheel holds."""
+
+import importlib.metadata
+import re
+import subprocess
+from pathlib import Path
+
+import cudah264
+from cudah264 import _native
+
+PACKAGE = Path(cudah264.__file__).parent
+
+
+def test_the_wheel_is_typed_and_has_the_librarys_version():
+    assert importlib.metadata.version("cudah264") == cudah264.__version__
+    assert (PACKAGE / "py.typed").exists()
+    stub = (PACKAGE / "_native.pyi").read_text()
+    declared = set(re.findall(r"(?:def|class) ([A-Za-z]\w*)", stub) + re.findall(r"(\w+) = \.\.\.", stub))
+    owners = (_native, _native.Encoder, _native.Tensor, _native.PixelFormat)
+    assert declared == {name for owner in owners for name in dir(owner) if not name.startswith("_")}
+
+
+def test_the_extension_has_the_stable_abi_and_needs_only_the_systems_own_libraries():
+    assert _native.__file__.endswith(".abi3.so")
+    found = dict(
+        re.findall(r"(\S+)\.so\S* => (\S+)", subprocess.check_output(["ldd", _native.__file__], text=True))
+    )
+    assert Path(found.pop("libcudah264-python")).resolve().is_relative_to(PACKAGE.resolve())
+    assert "(RPATH)" in subprocess.check_output(["readelf", "-d", _native.__file__], text=True)
+    assert set(found) <= {"libc", "libdl", "libgcc_s", "libm", "libpthread", "librt", "libstdc++"}
