@@ -21,6 +21,7 @@ from . import (
     live,
     rate,
     speed,
+    tensors,
 )
 from .harness import Harness
 
@@ -43,6 +44,7 @@ OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "range": ("me-range", {}),
     "repeats": ("runs to take the best of", {}),
     "seconds": ("length of the stream", {}),
+    "shapes": ("clips, as FRAMESxWIDTHxHEIGHT with or without +aac", {"type": str, "nargs": "+"}),
     "trial": ("seconds of each further trial", {}),
     "warps": ("warps in a block to sweep", {"type": int, "nargs": "+"}),
 }
@@ -67,6 +69,7 @@ COMMANDS: dict[Callable[[Harness], None], tuple[str, dict[str, Any]]] = {
     frames_on_gpu.filters: ("ultrafast,zerolatency", {"point": 23, "length": 30}),
     filter_quality.filter_quality: ("", {"length": 10}),
     frames_on_gpu.transcode: ("medium", {"point": 23, "length": 1000, "decoder": "nvh264dec"}),
+    tensors.tensors: ("medium", {"point": 23, "repeats": 3, "shapes": ["81x1280x720", "124x1344x768+aac"]}),
     kernels.occupancy: ("medium", {"point": 23, "length": 40, "warps": [1, 2, 4, 8], "ncu": [4]}),
     kernels.transforms: ("", {}),
     equality.equality: ("medium", {"point": 27, "copies": 3, "no_cpu": False, "decoder": "nvh264dec"}),

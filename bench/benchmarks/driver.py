@@ -7,7 +7,7 @@ import shlex
 import subprocess
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -130,7 +130,7 @@ class Driver:
 class DriverPool:
     """Lends drivers whose CUDA context is up already. Any thread may borrow one."""
 
-    def __init__(self, program: Path, backend: str) -> None:
+    def __init__(self, program: Callable[[], Path], backend: str) -> None:
         self._program = program
         self._backend = backend
         self._idle: dict[str, list[Driver]] = defaultdict(list)
@@ -146,7 +146,7 @@ class DriverPool:
                     raise Failure(f"not run, after {self._hangs} jobs hung")
                 idle = self._idle[repr((sorted(environment.items()), cores))]
                 lent = idle.pop() if idle else None
-            driver = lent or Driver(self._program, environment, cores)
+            driver = lent or Driver(self._program(), environment, cores)
             try:
                 if not lent:
                     holder = ["cudah264enc", "name=timed", f"backend={self._backend}", "!", "fakesink"]

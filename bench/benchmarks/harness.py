@@ -40,7 +40,7 @@ class Harness:
         self.configs: list[Config] = [c.with_defaults({"backend": self.backend}) for c in arguments.configs]
         self.report = Report(arguments.output, arguments.command, describe_machine(self.backend))
         self.reference = Reference(arguments.reference, self.temporary)
-        self.drivers = DriverPool(self.program("bench-driver"), self.backend)
+        self.drivers = DriverPool(lambda: self.program("bench-driver"), self.backend)
         self._scratch = scratch
         self._numbers = itertools.count()
         paths = [str(arguments.build / "gst"), os.environ.get("GST_PLUGIN_PATH", "")]

@@ -251,3 +251,9 @@ def test_equality_makes_all_four_comparisons(bench):
     (row,) = bench("equality medium --copies 2 --decoder avdec_h264")["equality"]
     assert [row[name] for name in ("ffmpeg", "avdec_h264", "side_by_side", "cpu_backend")] == ["equal"] * 4
     assert row["frames"] == 8
+
+
+def test_tensors_are_timed_at_no_less_psnr_than_libx264(bench):
+    plain, with_sound = bench("tensors veryfast --repeats 1 --shapes 4x64x48 6x96x64+aac")["tensors"]
+    assert all(row["psnr"] >= row["x264_psnr"] > 20 for row in (plain, with_sound))
+    assert with_sound["bytes"] > plain["bytes"] + 4000
