@@ -22,8 +22,8 @@ struct Ranked {
 
   [[nodiscard]] DEVICE int cost() const { return word >> index_bits(); }
   [[nodiscard]] DEVICE int index() const { return word & (kChoices - 1); }
-  DEVICE bool operator<(const Ranked& other) const { return word < other.word; }
-  DEVICE bool operator==(const Ranked& other) const { return word == other.word; }
+  PORTABLE bool operator<(const Ranked& other) const { return word < other.word; }
+  PORTABLE bool operator==(const Ranked& other) const { return word == other.word; }
 
  private:
   DEVICE static constexpr int index_bits() {
