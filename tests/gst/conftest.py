@@ -95,8 +95,9 @@ def launch(shell):
     """Runs a gst-launch-1.0 line to its end."""
 
     def run(line):
-        # GStreamer 1.22's dashsink often hangs after its last segment, behind x264enc too. The files tell
-        # whether it got so far.
-        shell(f"timeout 15 {line} || (($? == 124))" if "dashsink" in line else line)
+        # GStreamer 1.22's segmenters may hang after their last segment, behind x264enc too. The files tell
+        # whether they got so far.
+        may_hang = re.search("dashsink|hlssink2|splitmuxsink", line)
+        shell(f"timeout 12 {line} || (($? == 124))" if may_hang else line)
 
     return run

@@ -49,7 +49,7 @@ def make_input(shell, frames):
 
 
 @pytest.mark.parametrize("line", list(launch_lines()))
-def test_a_documented_line_runs_and_what_it_writes_decodes(line, shell, decoded_frames):
+def test_a_documented_line_runs_and_what_it_writes_decodes(line, shell, launch, decoded_frames):
     for element in OPTIONAL_ELEMENTS:
         if element in line:
             shell(f"gst-inspect-1.0 --exists {element} || {{ echo no {element} >&2; exit 77; }}")
@@ -59,7 +59,7 @@ def test_a_documented_line_runs_and_what_it_writes_decodes(line, shell, decoded_
     frames = 2 if "1080" in line else 10
     make_input(shell, frames)
     endless = "is-live=true" in line and "num-buffers" not in line
-    shell(line.replace("is-live=true", f"is-live=true num-buffers={frames}") if endless else line)
+    launch(line.replace("is-live=true", f"is-live=true num-buffers={frames}") if endless else line)
 
     counted = re.search(r"num-buffers=(\d+)", line)
     for name in re.findall(r"(?:filesink |playlist-)location=(\S+)", line):
