@@ -36,12 +36,11 @@ extension = shared_module(
   ['native/encoder.cpp', 'native/module.cpp'],
   name_prefix: '',
   name_suffix: 'abi3.so',
-  include_directories: '../common/api',
+  include_directories: root_include,
   cpp_args: [
     '-isystem' + nanobind_include,
     '-DPy_LIMITED_API=0x030A0000',
     '-DNB_BACKEND_MODULE=nanobind_backend',
-    '-DNB_BACKEND_PYPI=nanobind-backend',
   ],
   dependencies: [package_library_dep, python_headers_dep, threads_dep],
   link_depends: package_library,

@@ -1,4 +1,4 @@
-#include "encoder.h"
+#include "python/native/encoder.h"
 
 #include <chrono>
 

@@ -1,14 +1,14 @@
 // Drives one encoder of the C API from a single thread, many frames to a call. It knows nothing of Python.
 #pragma once
 
-#include <cudah264.h>
-
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "common/api/cudah264.h"
 
 namespace cudah264::python {
 

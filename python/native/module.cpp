@@ -14,7 +14,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "encoder.h"
+#include "python/native/encoder.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
