@@ -15,7 +15,7 @@ constexpr int kMaxSide = (1 << 15) - 16;
 
 enum class Model { Yuv, Grey, Rgb };
 
-struct Place {
+struct ComponentPlace {
   int plane;
   int pixel_bytes;
   int offset;  // Within the pixel.
@@ -23,7 +23,7 @@ struct Place {
 
 struct Layout {
   Model model;
-  std::array<Place, 3> places;  // Of Y, Cb and Cr, or of R, G and B.
+  std::array<ComponentPlace, 3> places;  // Of Y, Cb and Cr, or of R, G and B.
   int chroma_shift_x = 0;
   int chroma_shift_y = 0;
   int bits = 8;               // More than 8 are the high ones of a little-endian word,
@@ -35,9 +35,9 @@ Layout rgb_layout(int pixel_bytes, int red, int green, int blue) {
 }
 
 Layout layout_of(PixelFormat format) {
-  constexpr std::array<Place, 3> kPlanar{{{0, 1, 0}, {1, 1, 0}, {2, 1, 0}}};
-  constexpr std::array<Place, 3> kPlanarWords{{{0, 2, 0}, {1, 2, 0}, {2, 2, 0}}};
-  constexpr std::array<Place, 3> kSemiplanarWords{{{0, 2, 0}, {1, 4, 0}, {1, 4, 2}}};
+  constexpr std::array<ComponentPlace, 3> kPlanar{{{0, 1, 0}, {1, 1, 0}, {2, 1, 0}}};
+  constexpr std::array<ComponentPlace, 3> kPlanarWords{{{0, 2, 0}, {1, 2, 0}, {2, 2, 0}}};
+  constexpr std::array<ComponentPlace, 3> kSemiplanarWords{{{0, 2, 0}, {1, 4, 0}, {1, 4, 2}}};
   // clang-format off
   switch (format) {
     case PixelFormat::I420:    return {Model::Yuv, kPlanar, 1, 1};
@@ -165,7 +165,7 @@ ImagePlanes planes_of(const Image& image) {
   const Layout layout = layout_of(image.format);
   ImagePlanes result;
   for (int component = 0; component < 3; ++component) {
-    const Place& place = layout.places[component];
+    const ComponentPlace& place = layout.places[component];
     const Extent size = component_size(image, layout, component);
     ImagePlanes::Rows& rows = result.planes[place.plane];
     rows = {image.planes[place.plane], image.strides[place.plane],
@@ -199,7 +199,7 @@ Convert conversion_of(const Image& image, const ImagePlanes& planes, const h264:
   const Layout layout = layout_of(image.format);
   Convert kernel{.components = {}, .size = {image.width, image.height}, .out = out};
   for (int component = 0; component < 3; ++component) {
-    const Place& place = layout.places[component];
+    const ComponentPlace& place = layout.places[component];
     Component& to = kernel.components[component];
     to.origin = planes.planes[place.plane].first;
     to.stride = planes.planes[place.plane].stride;

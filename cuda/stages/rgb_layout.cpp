@@ -165,7 +165,7 @@ ConvertRgb RgbLayout::conversion(const ImagePlanes& moved, const h264::VideoForm
                                  const Picture& out) const {
   std::array<Channel, 3> channels = channels_;
   for (int i = 0; i < 3 && image_.memory != MemoryKind::Device; ++i) {
-    const Place& place = places_[i];
+    const ChannelPlace& place = places_[i];
     const ImagePlanes::Rows& rows = moved.planes[place.plane];
     const ptrdiff_t stride = rows.count > 1 ? rows.stride : 0;
     channels[i] = {rows.first + place.offset, stride, place.step};

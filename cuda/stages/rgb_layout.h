@@ -30,7 +30,7 @@ class RgbLayout {
 
  private:
   // Where a channel is within planes(), in a form that holds wherever those are moved to.
-  struct Place {
+  struct ChannelPlace {
     int plane = 0;
     ptrdiff_t offset = 0;  // Of the image's first sample.
     ptrdiff_t step = 0;    // Along a row of the plane.
@@ -43,7 +43,7 @@ class RgbLayout {
   SampleType type_;
   FloatScale scale_{};
   std::array<Channel, 3> channels_{};
-  std::array<Place, 3> places_{};
+  std::array<ChannelPlace, 3> places_{};
   ImagePlanes planes_;
 };
 
