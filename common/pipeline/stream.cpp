@@ -61,6 +61,9 @@ void Stream::open(Settings settings, const std::shared_ptr<DeviceContext>& conte
   context_ = context.get();
   lock.lock();
   encoder_ = std::move(encoder);
+  lead_in_ = goes_on && timeline_->has_begun()
+                 ? LeadIn()
+                 : LeadIn(settings_.stream.sequence.max_num_reorder_frames, settings_.lookahead);
   statistics_.on_gpu = context->is_gpu();
   finished_ = cancelled_ = false;
 }
@@ -125,8 +128,18 @@ void Stream::send(Frame frame, const StatedTime& time, int64_t least_key_interva
   std::unique_lock lock(mutex_);
   if (frame.time.starts_over) key_requests_.restart();
   key_requests_.hand_to(frame, least_key_interval_ns, settings_.fixed_gops);
+  if (frame.time.follows_long_pause) lead_in_.close();
+  const LeadIn lead_in = lead_in_;
+  lead_in_.add_frame(frame.time);  // Before the frame can set a packet free.
   lock.unlock();
-  if (!encoder.submit(std::move(frame))) was_cancelled();
+  try {
+    if (frame.time.follows_long_pause) encoder.release_held_frames();
+    if (!encoder.submit(std::move(frame))) was_cancelled();
+  } catch (...) {
+    lock.lock();
+    lead_in_.forget_frames_since(lead_in);
+    throw;
+  }
   timeline_ = timeline;
 
   lock.lock();
@@ -135,7 +148,12 @@ void Stream::send(Frame frame, const StatedTime& time, int64_t least_key_interva
   ++statistics_.frames_sent.at(memory);
 }
 
-void Stream::drain() { running().release_held_frames(); }
+void Stream::drain() {
+  Encoder& encoder = running();
+  const std::lock_guard lock(mutex_);
+  lead_in_.close();
+  encoder.release_held_frames();
+}
 
 void Stream::finish() {
   if (!encoder_) out_of_turn("the encoder is not open");
@@ -164,6 +182,7 @@ Stream::Delivery Stream::deliver(Packet packet) {
   if (reconstruction_) reconstruction_->add(packet.display_index, std::move(packet.reconstruction));
   const std::lock_guard lock(mutex_);
   std::vector<uint64_t> served = packet.idr ? key_requests_.serve(packet.pts_ns) : std::vector<uint64_t>();
+  packet.dts_ns = lead_in_.spread(packet.dts_ns);
   --in_flight_;
   ++statistics_.frames;
   statistics_.bytes += packet.data.size();

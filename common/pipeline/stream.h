@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "common/control/time/lead_in.h"
 #include "common/pipeline/device_context.h"
 #include "common/pipeline/encoder.h"
 #include "common/pipeline/key_requests.h"
@@ -89,6 +90,7 @@ class Stream {
   mutable std::mutex mutex_;  // Guards the rest, though a role's holder may read encoder_ without it.
   int roles_taken_ = 0;
   KeyRequests key_requests_;
+  LeadIn lead_in_;
   Statistics statistics_;
   int64_t in_flight_ = 0;
   bool finished_ = false;

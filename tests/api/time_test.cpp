@@ -1,6 +1,6 @@
 // Whatever the timestamps, the rate, the buffer, the order of decoding and the length all hold.
 #include <algorithm>
-#include <set>
+#include <utility>
 
 #include "tests/api/client.h"
 #include "tests/rate_checker.h"
@@ -129,6 +129,61 @@ TEST(Times, GoOnAfterTheClockFallsBackUnlessThatWasMeant) {
   EXPECT_THAT(milliseconds_given_to({9000, 9040, 0, 40}), ElementsAre(9000, 9040, 9080, 9120));
   EXPECT_THAT(milliseconds_given_to({9000, 9040, 0}, CUDAH264_FRAME_DISCONTINUITY),
               ElementsAre(9000, 9040, 0));
+}
+
+TEST(Times, KeepTheirLengthAfterAStrayOne) {
+  EXPECT_THAT(milliseconds_given_to({9000, 9040, 0, 9120, 9160}), ElementsAre(9000, 9040, 9080, 9120, 9160));
+  EXPECT_THAT(milliseconds_given_to({9000, 0, 40, 3040}), ElementsAre(9000, 9040, 9080, 12080));
+}
+
+TEST(Times, ThatLoopOrRunBackwardsKeepTheirLength) {
+  std::vector<int64_t> looping;
+  std::vector<int64_t> backwards;
+  for (int i = 0; i < 76; ++i) {
+    looping.push_back(int64_t{40} * (i % 10));
+    backwards.push_back(int64_t{40} * (76 - i));
+  }
+  EXPECT_NEAR(milliseconds_given_to(looping).back(), 3000, 100);
+  EXPECT_NEAR(milliseconds_given_to(backwards).back(), 3040 + 3000, 100);
+}
+
+TEST(Times, InBurstsLongerThanTheBufferDoNotEmptyIt) {
+  for (const int burst : {12, 25}) {
+    Client client("bitrate=100");
+    client.grain = 96;
+    client.open();
+    for (int i = 0; i < 150; ++i)
+      client.send(client.next_frame(i * kFrameNs - i % burst * (kFrameNs - kMillisecond)));
+    client.finish();
+    EXPECT_EQ(count_underflows(timed_packets(client), 100, 600), 0) << burst;
+  }
+}
+
+TEST(Times, OfDecodingSpanAsLongAsThoseOfShowingWhateverRateWasClaimed) {
+  constexpr int64_t kIntervalNs = 500 * kMillisecond;
+  for (const bool has_lookahead : {true, false}) {
+    Client client(std::string("tune=high-quality bframes=7 rc-lookahead=") + (has_lookahead ? "8" : "0"));
+    client.open();
+    for (int i = 0; i < 12; ++i) {
+      cudah264_frame frame = client.next_frame(i * kIntervalNs);
+      frame.duration = has_lookahead ? 0 : kIntervalNs;
+      client.send(frame);
+    }
+    client.finish();
+    expect_sound_times(client);
+    EXPECT_EQ(client.packets.back().packet.dts - client.packets.front().packet.dts, 11 * kIntervalNs);
+  }
+}
+
+TEST(Times, OnEitherSideOfALongPauseAreNotReordered) {
+  for (int before = 5; before < 8; ++before) {
+    Client client("tune=high-quality bframes=7");
+    client.open();
+    for (int i = 0; i < 16; ++i) client.send(client.next_frame((i < before ? i : i + 1000) * kFrameNs));
+    client.finish();
+    EXPECT_TRUE(std::ranges::is_partitioned(
+        client.packets, [&](const Received& received) { return std::cmp_less(received.packet.id, before); }));
+  }
 }
 
 TEST(Times, BeyondReasonAreRefusedAndLeaveNoTrace) {

@@ -15,6 +15,8 @@ constexpr int kIntraReserve = 15;
 
 // Once the reserve is touched, a picture takes this share of what the channel carries in its time.
 constexpr int kRecoveringPicture = 70;
+// Pictures that come this many times faster than usual are a burst.
+constexpr int kBurstFactor = 4;
 // At a constant rate, bits are free while the backlog is under this share of its due. Sizes are overestimated
 // for as long as a scene grows easier, and the channel would idle.
 constexpr int kHeldBacklog = 80;
@@ -127,8 +129,10 @@ class Choice : RateSituation {
     if (limits.one_picture) return std::min(percent(account.room(), OnePictureShares(account).aim), carried);
     const int reserve = kind_of(picture) == kIntraKind ? kIntraReserve : kReserve;
     const int64_t unreserved = percent(limits.buffer_bits(), 100 - reserve) - account.backlog();
+    // Within a burst the channel carries next to nothing, and the reserve has to last until the burst's end.
+    const int64_t refill = std::min(carried, bits_in(limits.peak_kbps, kBurstFactor * pace.interval_ns));
     return std::max(std::min(unreserved, percent(account.room(), 100 - reserve)),
-                    percent(std::min(account.room(), carried), kRecoveringPicture));
+                    percent(std::min(account.room(), refill), kRecoveringPicture));
   }
 
   // With no view ahead, one burst may be the first of many. Together they stay within a bounded debt.

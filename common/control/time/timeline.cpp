@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "common/support/error.h"
 
@@ -17,8 +18,15 @@ constexpr int64_t kLongestDurationNs = int64_t{1} << 56;
 // Times that fall back by less are jitter, and the stream waits for them to catch up. More is a clock that
 // was set back, and the stream goes on from where it was.
 constexpr int64_t kMostJitterNs = kSecondNs;
-// A time that more frames share than this is a clock that stands, or a coarse one, and not a burst.
+// Where so many frames do not get past one time, they are no burst: the clock stands, is coarse, or goes
+// round in a short loop.
 constexpr int kMostRepeats = 8;
+// Matroska cannot store frames out of order that lie twice as far apart.
+constexpr int64_t kLongPauseNs = 16 * kSecondNs;
+
+bool is_near(int64_t one_ns, int64_t other_ns) {
+  return one_ns >= other_ns - kMostJitterNs && one_ns <= other_ns + kMostJitterNs;
+}
 
 int64_t checked(int64_t time_ns) {
   if (time_ns < kEarliestNs || time_ns > kLatestNs) {
@@ -45,11 +53,19 @@ int64_t Timeline::presentation_time(const StatedTime& stated) {
   }
 
   int64_t pts_ns = *stated.pts_ns;
-  if (anchor_ && pts_ns == anchor_->stated_ns) {
-    if (++anchor_->frames_since >= kMostRepeats) pts_ns += anchor_->frames_since * anchor_->step_ns;
+  const int64_t fall_ns = anchor_ ? anchor_->stated_ns - pts_ns : -1;
+  if (fall_ns >= 0 && fall_ns <= kMostJitterNs) {
+    if (++anchor_->frames_since >= kMostRepeats)
+      pts_ns = anchor_->stated_ns + anchor_->frames_since * anchor_->step_ns;
   } else {
-    if (anchor_ && anchor_->stated_ns - pts_ns > kMostJitterNs) offset_ns_ = following_ns - pts_ns;
-    anchor_ = {.stated_ns = pts_ns, .step_ns = meter_.pace().usual_ns};
+    if (fall_ns > 0) {
+      earlier_offset_ns_ = std::exchange(offset_ns_, following_ns - pts_ns);
+    } else if (-fall_ns > kMostJitterNs && is_near(following_ns - pts_ns, earlier_offset_ns_)) {
+      offset_ns_ = earlier_offset_ns_;  // The clock is back where it was, so its fall was a stray time.
+    }
+    // Times that were made up say nothing of the pace.
+    const bool keeps_step = fall_ns > 0 && anchor_->frames_since >= kMostRepeats;
+    anchor_ = {.stated_ns = pts_ns, .step_ns = keeps_step ? anchor_->step_ns : meter_.pace().usual_ns};
   }
   pts_ns = checked(pts_ns) > kLatestNs - offset_ns_ ? kLatestNs + 1 : pts_ns + offset_ns_;
   if (!last_pts_ns_ || pts_ns > *last_pts_ns_) return pts_ns;
@@ -79,7 +95,7 @@ FrameTime Timeline::place(const StatedTime& stated) {
   if (stated.pts_ns) checked(*stated.pts_ns);
   if (stated.discontinuity && stated.pts_ns) {
     anchor_.reset();
-    offset_ns_ = 0;
+    offset_ns_ = earlier_offset_ns_ = 0;
     // A slight overlap is mended as jitter is.
     time.starts_over = last_pts_ns_ && *last_pts_ns_ - *stated.pts_ns > 2 * meter_.pace().usual_ns;
   }
@@ -89,6 +105,8 @@ FrameTime Timeline::place(const StatedTime& stated) {
   }
 
   time.pts_ns = checked(presentation_time(stated));
+  time.follows_long_pause =
+      last_pts_ns_ && time.pts_ns - *last_pts_ns_ > std::max(kLongPauseNs, 4 * meter_.pace().usual_ns);
   time.dts_ns = decoding_time(time.pts_ns);
   time.pace = meter_.tick(last_dts_ns_ ? time.dts_ns - *last_dts_ns_ : meter_.pace().usual_ns);
   time.duration_ns =

@@ -27,7 +27,8 @@ struct FrameTime {
   // These two of the n-th frame to come in belong to the n-th picture to be decoded.
   int64_t dts_ns = 0;
   Pace pace;
-  bool starts_over = false;  // It lies before earlier frames, and must not be reordered with them.
+  bool starts_over = false;         // It lies before earlier frames, and must not be reordered with them.
+  bool follows_long_pause = false;  // It must not be reordered with earlier frames either.
 };
 
 // A plain value, so a caller can try a frame on a copy.
@@ -43,8 +44,10 @@ class Timeline {
   // Takes frames in display order. Throws an Error where a time is beyond all reason.
   FrameTime place(const StatedTime& stated);
 
+  [[nodiscard]] bool has_begun() const { return last_dts_ns_.has_value(); }
+
  private:
-  // The latest frame whose own time was given, and differed from the one before.
+  // The latest frame whose own time was given, and was either the highest so far or a long way back.
   struct Anchor {
     int64_t stated_ns = 0;
     int64_t step_ns = 0;
@@ -56,7 +59,8 @@ class Timeline {
 
   PaceMeter meter_;
   std::optional<Anchor> anchor_;
-  int64_t offset_ns_ = 0;  // Added to stated times, since their clock fell back.
+  int64_t offset_ns_ = 0;          // Added to stated times, since their clock fell back.
+  int64_t earlier_offset_ns_ = 0;  // What that was before the latest fall.
   std::optional<int64_t> last_pts_ns_;
   int64_t last_duration_ns_ = 0;
   std::optional<int64_t> last_dts_ns_;
