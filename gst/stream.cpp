@@ -1,6 +1,7 @@
 #include "gst/stream.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <utility>
 
 #include "gst/caps/announce.h"
@@ -24,6 +25,12 @@ GstClockTime running_time_of(const GstSegment& segment, GstClockTime pts) {
 }  // namespace
 
 void Stream::start() {
+  if (const std::string path = properties_.snapshot()->recon_location; !path.empty()) {
+    reconstruction_ = std::ofstream(path);
+    if (!reconstruction_)
+      throw Failure(CUDAH264_ERROR_FILE,
+                    "Cannot write the reconstruction to " + path + ": " + g_strerror(errno));
+  }
   const std::lock_guard lock(mutex_);
   final_statistics_.reset();
 }
@@ -39,6 +46,7 @@ void Stream::stop() {
   }
   cudah264_reset(encoder_);
   cudah264_use_device(encoder_, nullptr);
+  reconstruction_.close();
   format_.reset();
   warned_.clear();
   shifts_timestamps_ = false;

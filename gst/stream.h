@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <fstream>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -74,6 +75,9 @@ class Stream {
   const PropertyValues& properties_;
   Placement& placement_;
 
+  // The library writes this file, from the first frame on. It is opened at the start too, so that a bad path
+  // fails the change of state, and it stays open, so that the reader of a pipe sees no early end.
+  std::ofstream reconstruction_;
   std::unique_ptr<Format> format_;
   KeyRequests key_requests_;
   std::optional<TimeBase> time_base_;  // From the segment's latest frame that has a time.

@@ -124,6 +124,7 @@ void note(std::string_view name, const GValue& value, PropertySnapshot& snapshot
   if (name == "output-width") snapshot.output_width = number();
   if (name == "output-height") snapshot.output_height = number();
   if (name == "frame-stats") snapshot.frame_stats = number() != 0;
+  if (name == "recon-location") snapshot.recon_location = text_of(value);
   if (name == "byte-stream") snapshot.prefer_byte_stream = number() != 0;
   if (name == "cc-insert") snapshot.captions = static_cast<CaptionMode>(number());
   if (name == "extern-cuda-bufferpool") snapshot.has_extern_pool = true;
@@ -132,8 +133,11 @@ void note(std::string_view name, const GValue& value, PropertySnapshot& snapshot
 std::shared_ptr<const PropertySnapshot> snapshot_of(const std::vector<GValue>& values) {
   auto snapshot = std::make_shared<PropertySnapshot>();
   for (size_t index = 0; index < values.size(); ++index) {
-    if (G_VALUE_TYPE(&values[index]) == G_TYPE_INVALID) continue;
     const Property& property = all_properties()[index];
+    if (G_VALUE_TYPE(&values[index]) == G_TYPE_INVALID) {
+      if (property.is_live_option) snapshot->unset_live_options.push_back(property.spec->name);
+      continue;
+    }
     note(property.spec->name, values[index], *snapshot);
     if (property.is_option)
       snapshot->options.push_back({property.spec->name, text_of(values[index]), property.is_live_option});
@@ -144,6 +148,9 @@ std::shared_ptr<const PropertySnapshot> snapshot_of(const std::vector<GValue>& v
 }  // namespace
 
 void PropertySnapshot::apply(cudah264_encoder* encoder, bool only_live) const {
+  if (!only_live) {
+    for (const char* name : unset_live_options) check(cudah264_set_option(encoder, name, nullptr));
+  }
   for (const Option& option : options) {
     if (option.live || !only_live) check(cudah264_set_option(encoder, option.name, option.value.c_str()));
   }

@@ -28,6 +28,8 @@ struct PropertySnapshot {
   [[nodiscard]] bool scales() const { return output_width != 0 || output_height != 0; }
 
   std::vector<Option> options;  // Those that were set.
+  // A later snapshot may have set these on the encoder, and they would change the stream that this one gives.
+  std::vector<const char*> unset_live_options;
 
   // Options that the element has to know too.
   BackendChoice backend = BackendChoice::Auto;
@@ -35,6 +37,7 @@ struct PropertySnapshot {
   int output_width = 0;
   int output_height = 0;
   bool frame_stats = false;
+  std::string recon_location;
 
   bool prefer_byte_stream = false;
   CaptionMode captions = CaptionMode::Insert;

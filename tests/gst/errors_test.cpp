@@ -85,6 +85,11 @@ TEST(Errors, AReconstructionThatCannotBeWrittenIsNamed) {
   }
 }
 
+TEST(Errors, AReconstructionThatCannotBeOpenedFailsTheStart) {
+  const Pipeline pipeline(encoder("recon-location=/no/such/folder/file") + " ! fakesink");
+  EXPECT_EQ(gst_element_set_state(pipeline.bin.get(), GST_STATE_PAUSED), GST_STATE_CHANGE_FAILURE);
+}
+
 TEST(Errors, DownstreamsAnswerReturnsUpstreamAndTheStreamCanGoOn) {
   for (GstFlowReturn answer : {GST_FLOW_ERROR, GST_FLOW_EOS, GST_FLOW_NOT_LINKED, GST_FLOW_NOT_NEGOTIATED}) {
     Rig rig;

@@ -232,6 +232,22 @@ TEST(Properties, FrameStatsDescribeEachFrame) {
   }
 }
 
+TEST(Properties, ABitrateSetInMidStreamOutlastsAFlushAndLeavesTheModeAlone) {
+  Rig rig("", raw_caps(), "video/x-h264,stream-format=byte-stream");
+  const auto key_frame = [&] {
+    rig.flush();
+    rig.push(scene(raw_caps(), 0, 0));
+    return gst_buffer_get_size(rig.pull().get());
+  };
+  const size_t at_constant_quality = key_frame();
+  rig.set("bitrate", "50000");  // As a cap it is never met, but as a constant rate it would be.
+  EXPECT_NEAR(key_frame(), at_constant_quality, 1);
+  EXPECT_NEAR(key_frame(), at_constant_quality, 1);
+  rig.set("bitrate", "2");
+  EXPECT_LT(key_frame(), at_constant_quality / 2);
+  EXPECT_LT(key_frame(), at_constant_quality / 2);
+}
+
 TEST(Properties, TheReconstructionIsWhatADecoderShows) {
   for (const std::string& properties : {std::string(), kReordered}) {
     const ScratchFile file;
