@@ -14,13 +14,15 @@
  * names the cause. A null pointer, a wrong size, an unknown option or a call out of turn is such a failure,
  * and leaves the encoder as it was.
  *
- * Structures. Each begins with its own size, so that later versions can add fields at the end. Start one with
- * CUDAH264_INIT(type), which sets the size and zeroes the rest. Zero is the usual value of every field.
+ * Structures. Each that a call takes begins with its own size, so that later versions can add fields at the
+ * end. Start one with CUDAH264_INIT(type), which sets the size and zeroes the rest. Zero is the usual value
+ * of every field, except for a format's width and height and a frame's planes, strides and pts.
  *
  * Threads. One thread can drive an encoder alone, and with CUDAH264_NO_WAIT it never waits for a frame to be
  * coded. Or one thread may send (and drain and finish) while another receives. cudah264_open(),
- * cudah264_use_device(), cudah264_stop() and cudah264_close() must not overlap a call that sends or receives.
- * Any thread may make the other calls at any time. Different encoders are independent.
+ * cudah264_use_device(), cudah264_stop() and cudah264_reset() are refused while another thread is in one of
+ * them, or sends or receives, and so is a second sender or receiver. cudah264_close() must not overlap any
+ * call on its encoder. Any thread may make the other calls at any time. Different encoders are independent.
  *
  * Processes. A forked child cannot use the encoders or devices that it inherits, except to close them. It can
  * make new ones. Those have only the CPU backend if the parent had used CUDA, which does not survive a fork.
@@ -86,7 +88,8 @@ CUDAH264_API cudah264_status cudah264_close(cudah264_encoder* encoder);
  * Options have the names of the GStreamer element's properties, and an underscore may stand for a hyphen. A
  * value is text: a number, "true" or "false", the name or number of a choice, or flags joined by "+". A null
  * value unsets the option. A live option applies from the next frame sent; any other from the next
- * cudah264_open(). */
+ * cudah264_open(). The mode of rate control is settled there too, so a bitrate that is first set on an open
+ * encoder only caps it. */
 
 CUDAH264_API cudah264_status cudah264_set_option(cudah264_encoder* encoder, const char* name,
                                                  const char* value);
@@ -347,7 +350,7 @@ typedef struct cudah264_frame {
   void* cuda_stream;
 
   /* When the frame is shown, or CUDAH264_NO_TIME to follow the frame before it. A time that does not rise is
-   * moved just past the one before, so that every container takes the stream. */
+   * moved past the one before, so that every container takes the stream. */
   int64_t pts;
   int64_t duration; /* 0 where it is not known. */
   uint64_t id;      /* Any number. It comes back in the frame's packet. */
@@ -379,8 +382,8 @@ CUDAH264_API cudah264_status cudah264_send(cudah264_encoder* encoder, const cuda
  *
  * A time at or before the last key frame is served already. With fixed GOPs (key-int-max without scenecut), a
  * time that has passed is served by the next regular key frame, so that the GOPs stay fixed. Requests wait
- * while a key frame is less than the option min-force-key-unit-interval behind. `id` comes back in the first
- * key packet that serves the request. */
+ * while a key frame is less than the option min-force-key-unit-interval behind. `id` comes back in the packet
+ * of the IDR that serves the request, or of the next IDR if that one has been received already. */
 CUDAH264_API cudah264_status cudah264_request_key_frame(cudah264_encoder* encoder, int64_t time, uint64_t id);
 
 /* Has every frame so far coded, without waiting for later ones. This does not wait, and frames may follow. */
@@ -430,8 +433,8 @@ CUDAH264_API cudah264_status cudah264_receive(cudah264_encoder* encoder, cudah26
 
 /* ---- Stopping ---- */
 
-/* Makes calls that send or receive, waiting or not, return CUDAH264_ERROR_CANCELLED until the encoder is
- * stopped or opened again. It does nothing to an encoder that is not open. */
+/* Makes calls that send, drain or receive, waiting or not, return CUDAH264_ERROR_CANCELLED until the encoder
+ * is stopped, or with no frame in flight is opened again. It does nothing to an encoder that is not open. */
 CUDAH264_API cudah264_status cudah264_cancel(cudah264_encoder* encoder);
 
 /* Drops the frames in flight and the key requests, and frees the stream's threads and device memory. The next
