@@ -1,4 +1,4 @@
-"""examples/encode_y4m.c, judged by what FFmpeg decodes."""
+"""examples/encode_y4m.c and the manual's program, judged by what FFmpeg decodes."""
 
 import os
 import re
@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-BUILD = Path(os.environ.get("BUILD_DIR", Path(__file__).parents[2] / "build")).resolve()
+ROOT = Path(__file__).parents[2]
+BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve()
 
 
 def run(*command, folder):
@@ -34,7 +35,9 @@ def test_what_it_writes_decodes_to_the_input(tmp_path, pixels):
     assert encode(tmp_path, "in.y4m", "out.264", "quantizer=12").returncode == 0
     assert frames_in(tmp_path) == 10
     luma = "[0]format=gray[a];[1]format=gray[b];[a][b]psnr"
-    report = run("ffmpeg", "-i", "out.264", "-i", "in.y4m", "-lavfi", luma, "-f", "null", "-", folder=tmp_path)
+    report = run(
+        "ffmpeg", "-i", "out.264", "-i", "in.y4m", "-lavfi", luma, "-f", "null", "-", folder=tmp_path
+    )
     assert float(re.search(r"PSNR y:([\d.]+)", report.stderr)[1]) > 38
 
 
@@ -55,3 +58,13 @@ def test_a_wrong_argument_is_named_before_anything_is_written(tmp_path, argument
     done = encode(tmp_path, "in.y4m", *arguments)
     assert done.returncode == 1 and words in done.stderr
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
+
+
+def test_the_manuals_program_writes_its_second_of_video(tmp_path):
+    page = (ROOT / "docs/guide/c-api.md").read_text()
+    (tmp_path / "program.c").write_text(re.search(r"```c\n(.*?)```", page, re.DOTALL)[1])
+    library = [f"-I{ROOT}/common/api", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lcudah264"]
+    built = run("cc", "-std=c99", "-Wall", "-Werror", "program.c", *library, folder=tmp_path)
+    assert built.returncode == 0, built.stderr
+    assert run("sh", "-c", "./a.out >out.264", folder=tmp_path).returncode == 0
+    assert frames_in(tmp_path) == 25

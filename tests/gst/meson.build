@@ -1,6 +1,11 @@
 # The element, through GStreamer: gst-check's harness under GoogleTest. The test_*.py files here run whole
 # programs, under pytest.
-executable('property-reference', 'property_reference.cpp', dependencies: [gst_dep, gst_video_dep], include_directories: root_include)
+executable(
+  'property-reference',
+  'property_reference.cpp',
+  dependencies: [cudah264_shared_dep, gst_dep, gst_video_dep],
+  include_directories: root_include,
+)
 
 gst_check_dep = dependency('gstreamer-check-1.0', required: get_option('tests'), include_type: 'system')
 gst_parsers_dep = dependency('gstreamer-codecparsers-1.0', required: get_option('tests'), include_type: 'system')
