@@ -20,6 +20,10 @@ std::optional<double> parse_choice(const OptionSpec& spec, std::string_view word
     if (same_word(word, choice.name) || number == choice.number) return choice.number;
     all_flags |= choice.number;
   }
+  // GStreamer also reads a choice's description, so settings such as pass=crf are in use.
+  for (const cudah264_choice& choice : spec.choices) {
+    if (choice.description != nullptr && word == choice.description) return choice.number;
+  }
   const bool is_set_of_flags = spec.type == CUDAH264_OPTION_FLAGS && number && *number >= 0 &&
                                *number <= all_flags && *number == (static_cast<int>(*number) & all_flags);
   return is_set_of_flags ? number : std::nullopt;
