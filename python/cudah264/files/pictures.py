@@ -1,0 +1,211 @@
+"""Brings decoded frames into the one format that the encoder is opened with: upright, and of one shape."""
+
+import math
+import struct
+from fractions import Fraction
+from typing import NamedTuple
+
+import av
+import numpy as np
+
+from ..session import Colour, Format, Picture, PixelFormat, Plane, Range
+
+# What the encoder reads as it is. FFmpeg converts all else.
+_PIXEL_FORMATS = {
+    "yuv420p": PixelFormat.I420,
+    "yuv422p": PixelFormat.Y42B,
+    "yuv444p": PixelFormat.Y444,
+    "yuv420p10le": PixelFormat.I420_10,
+    "yuv422p10le": PixelFormat.I422_10,
+    "yuv444p10le": PixelFormat.Y444_10,
+    "yuv444p16le": PixelFormat.Y444_16,
+    "nv12": PixelFormat.NV12,
+    "p010le": PixelFormat.P010,
+    "p012le": PixelFormat.P016,
+    "p016le": PixelFormat.P016,
+    "yuyv422": PixelFormat.YUY2,
+    "uyvy422": PixelFormat.UYVY,
+    "rgb24": PixelFormat.RGB,
+    "bgr24": PixelFormat.BGR,
+    "rgba": PixelFormat.RGBX,
+    "rgb0": PixelFormat.RGBX,
+    "bgra": PixelFormat.BGRX,
+    "bgr0": PixelFormat.BGRX,
+    "argb": PixelFormat.XRGB,
+    "abgr": PixelFormat.XBGR,
+}
+# FFmpeg's older names for full range.
+_FULL_RANGE_FORMATS = {"yuvj420p": "yuv420p", "yuvj422p": "yuv422p", "yuvj444p": "yuv444p"}
+_UNSPECIFIED, _RESERVED = 2, 3
+_RGB_MATRIX = 0
+_CHROMA_IN_THE_CENTRE = 1
+_SCALER = "bicubic+accurate_rnd+full_chroma_int"
+
+Filter = tuple[str, str]  # A name and its arguments.
+
+# By the signs of the display matrix's first two rows and columns.
+_TURNS: dict[tuple[int, ...], list[Filter]] = {
+    (1, 0, 0, 1): [],
+    (-1, 0, 0, 1): [("hflip", "")],
+    (1, 0, 0, -1): [("vflip", "")],
+    (-1, 0, 0, -1): [("hflip", ""), ("vflip", "")],
+    (0, 1, -1, 0): [("transpose", "clock")],
+    (0, -1, 1, 0): [("transpose", "cclock")],
+    (0, 1, 1, 0): [("transpose", "cclock_flip")],
+    (0, -1, -1, 0): [("transpose", "clock_flip")],
+}
+
+
+def _turn_of(frame: av.VideoFrame) -> list[Filter]:
+    """The filters that make the frame look as a player shows it."""
+    # PyAV frees a PNG's colour profile twice if the side data is so much as listed.
+    graph = av.filter.Graph()
+    start = graph.add_buffer(
+        width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)
+    )
+    graph.link_nodes(start, graph.add("sidedata", "delete:ICC_PROFILE"), graph.add("buffersink")).vpush(frame)
+    if (data := graph.vpull().side_data.get("DISPLAYMATRIX")) is None:
+        return []
+    a, b, _, c, d, *_ = struct.unpack("9i", bytes(data))
+    if not (scale := math.hypot(a, b)) or not math.hypot(c, d):
+        return []
+    signs = tuple(0 if abs(term) < scale / 50 else 1 if term > 0 else -1 for term in (a, b, c, d))
+    return _TURNS.get(signs, [("rotate", str(math.atan2(b, a)))])
+
+
+def _is_rgb(format: av.VideoFormat) -> bool:
+    return format.is_rgb or format.has_palette or format.is_bayer
+
+
+def _code_point(number: int) -> int:
+    return 0 if number in (_UNSPECIFIED, _RESERVED) or not 0 <= number < 256 else number
+
+
+def has_transparency(frame: av.VideoFrame) -> bool:
+    if not frame.format.has_palette and not any(part.is_alpha for part in frame.format.components):
+        return False
+    return bool(np.any(frame.to_ndarray(format="rgba")[..., 3] != 255))
+
+
+class _Kind(NamedTuple):
+    """All about a frame that decides how it is converted."""
+
+    pixels: str
+    width: int
+    height: int
+    pixel_aspect: Fraction
+    matrix: int
+    range: Range
+
+
+def _kind_of(frame: av.VideoFrame, pixels: av.VideoFormat, pixel_aspect: Fraction) -> _Kind:
+    name, matrix = pixels.name, frame.colorspace
+    if _is_rgb(pixels):
+        return _Kind(name, frame.width, frame.height, pixel_aspect, _RGB_MATRIX, Range.FULL)
+    is_grey = len(pixels.components) < 3
+    is_full = (
+        frame.color_range == Range.FULL or name.startswith("yuvj") or (is_grey and not frame.color_range)
+    )
+    return _Kind(
+        _FULL_RANGE_FORMATS.get(name, name),
+        frame.width,
+        frame.height,
+        pixel_aspect,
+        _code_point(matrix) or _UNSPECIFIED,
+        Range.FULL if is_full else Range.LIMITED,
+    )
+
+
+def _even(length: Fraction, most: int) -> int:
+    return min(most, max(2, 2 * round(length / 2)))
+
+
+class Fitter:
+    """The first frame sets the format. A later one of another size or shape is fitted in, with borders."""
+
+    def __init__(
+        self,
+        first: av.VideoFrame,
+        pixels: av.VideoFormat,
+        pixel_aspect: Fraction,
+        frame_rate: Fraction,
+        is_jpeg: bool,
+    ) -> None:
+        """`first` is in software, and `pixels` is the format in which frames will come."""
+        self._turn = _turn_of(first)
+        self._is_on_its_side = any(name == "transpose" for name, _ in self._turn)
+        kind = self._upright(_kind_of(first, pixels, pixel_aspect))
+        if kind.pixels not in _PIXEL_FORMATS:
+            kind = kind._replace(pixels="rgb24" if _is_rgb(pixels) else "yuv420p")
+        self._target = kind
+        self._graph: tuple[_Kind, av.filter.Graph] | None = None
+        colour = Colour(
+            _code_point(first.color_primaries),
+            _code_point(first.color_trc),
+            _code_point(kind.matrix),
+            kind.range,
+            _CHROMA_IN_THE_CENTRE if is_jpeg else 0,
+        )
+        aspect = kind.pixel_aspect.limit_denominator(0xFFFF // math.ceil(kind.pixel_aspect) or 1)
+        self.format = Format(_PIXEL_FORMATS[kind.pixels], kind.width, kind.height, frame_rate, aspect, colour)
+
+    def fit(
+        self, frame: av.VideoFrame, pixels: av.VideoFormat, pixel_aspect: Fraction, gpu: int | None
+    ) -> Picture:
+        """`pixels` is the layout of the frame's samples, also where it is on a GPU."""
+        kind = _kind_of(frame, pixels, pixel_aspect)
+        if self._turn or kind != self._target:
+            frame, gpu = self._convert(frame, pixels, kind), None
+        planes = [Plane(plane.buffer_ptr, plane.line_size) for plane in frame.planes]
+        return Picture(planes, frame, gpu)
+
+    def _upright(self, kind: _Kind) -> _Kind:
+        if not self._is_on_its_side:
+            return kind
+        return kind._replace(width=kind.height, height=kind.width, pixel_aspect=1 / kind.pixel_aspect)
+
+    def _convert(self, frame: av.VideoFrame, pixels: av.VideoFormat, kind: _Kind) -> av.VideoFrame:
+        if frame.format.name == "cuda":
+            frame = frame.reformat(format=pixels.name)
+        if not self._graph or self._graph[0] != kind:
+            self._graph = kind, self._make_graph(kind, frame.format.name)
+        # The scaler refuses some transfers and primaries, and has no need of any.
+        frame.color_trc = frame.color_primaries = _UNSPECIFIED
+        frame.colorspace, frame.color_range = self._matrices(kind)[0], kind.range
+        self._graph[1].vpush(frame)
+        return self._graph[1].vpull()
+
+    def _matrices(self, kind: _Kind) -> tuple[int, int]:
+        """To convert from and to. The scaler also refuses some matrices, even where they stay the same."""
+        stays = kind.matrix == self._target.matrix != _RGB_MATRIX
+        return (_UNSPECIFIED, _UNSPECIFIED) if stays else (kind.matrix, self._target.matrix)
+
+    def _make_graph(self, kind: _Kind, pixels: str) -> av.filter.Graph:
+        target, upright = self._target, self._upright(kind)
+        shape = upright.width * upright.pixel_aspect / upright.height / target.pixel_aspect
+        width, height = target.width, target.height
+        if shape * height > width + 1:
+            height = _even(width / shape, height)
+        elif shape * height < width - 1:
+            width = _even(height * shape, width)
+        matrix_in, matrix_out = self._matrices(kind)
+        colour = f":out_color_matrix={matrix_out}:out_range={target.range.value}" if matrix_out else ""
+        filters = [
+            (
+                "buffer",
+                f"video_size={kind.width}x{kind.height}:pix_fmt={pixels}:time_base=1/1"
+                f":colorspace={matrix_in}:range={kind.range.value}",
+            ),
+            *self._turn,
+            ("scale", f"{width}:{height}:flags={_SCALER}{colour}"),
+        ]
+        if (width, height) != (target.width, target.height):
+            # An odd side would be rounded down, so the borders go onto a larger picture, which is cropped.
+            filters += [
+                ("pad", f"{target.width + target.width % 2}:{target.height + target.height % 2}:-1:-1"),
+                ("crop", f"{target.width}:{target.height}:0:0:exact=1"),
+            ]
+        filters += [("format", target.pixels), ("buffersink", "")]
+        graph = av.filter.Graph()
+        graph.link_nodes(*(graph.add(name, arguments or None) for name, arguments in filters)).configure()
+        return graph

@@ -1,0 +1,88 @@
+"""Turns the video track's packets into pictures with times."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import av
+
+from ..session import Format, Picture, Sei, SeiKind
+from ..times import NANOSECONDS, to_nanoseconds
+from .decoding import VideoDecoder
+from .errors import TranscodeError
+from .pictures import Fitter, has_transparency
+from .source import Source
+
+SMALLEST_SIDE = 16
+_CAPTIONED_CODECS = ("h264", "hevc", "libdav1d", "mpeg2video")
+_USUAL_DURATION = NANOSECONDS // 25
+
+
+class Frame(NamedTuple):
+    picture: Picture
+    time: int  # Nanoseconds on the input's clock.
+    duration: int
+    sei: list[Sei]
+
+
+class Video:
+    format: Format  # Known once a frame has been given.
+
+    def __init__(self, source: Source, gpu: int | None, keeps_captions: bool, notes: list[str]) -> None:
+        self.decoder = VideoDecoder(source.video, gpu)
+        self._source = source
+        self._gpu = gpu
+        self._keeps_captions = keeps_captions and source.video.codec_context.name in _CAPTIONED_CODECS
+        self._notes = notes
+        self._fitter: Fitter | None = None
+        self._time_base = source.video.time_base or Fraction(1, 25)
+        self._first_coded_aspect = source.video.codec_context.sample_aspect_ratio
+        self._aspect = source.video.sample_aspect_ratio or Fraction(1)
+        self._count = 0
+        self._next_time = 0
+
+    def decode(self, packet: "av.Packet[Any] | None") -> Iterator[Frame]:
+        """None ends the track."""
+        if packet is not None and packet.has_sidedata("encryption_info"):
+            raise TranscodeError("it is encrypted")
+        for frame in self.decoder.decode(packet):
+            on_gpu = frame.format.name == "cuda"
+            pixels = (self.decoder.context.sw_format if on_gpu else None) or frame.format
+            self._fitter = self._fitter or self._begin(pixels)
+            captions = frame.side_data.get("A53_CC") if self._keeps_captions else None
+            sei = [Sei(SeiKind.CAPTIONS, bytes(captions))] if captions else []
+            time, duration = self._time_of(frame)
+            picture = self._fitter.fit(frame, pixels, self._pixel_aspect(), self._gpu if on_gpu else None)
+            yield Frame(picture, time, duration, sei)
+
+    def _begin(self, pixels: av.VideoFormat) -> Fitter:
+        first, stream = self.decoder.first_frame, self._source.video
+        assert first
+        if min(first.width, first.height) < SMALLEST_SIDE - 1:  # The encoder makes an odd side even.
+            raise TranscodeError(f"it takes no picture under {SMALLEST_SIDE} pixels wide or high")
+        if has_transparency(first):
+            self._notes.append("its transparency is left out")
+        self._first_coded_aspect = stream.codec_context.sample_aspect_ratio
+        is_jpeg = stream.codec_context.name == "mjpeg"
+        fitter = Fitter(first, pixels, self._aspect, self._source.frame_rate, is_jpeg)
+        self.format = fitter.format
+        return fitter
+
+    def _pixel_aspect(self) -> Fraction:
+        """The container's, until the codec's changes."""
+        coded = self.decoder.context.sample_aspect_ratio
+        return coded if coded and coded != self._first_coded_aspect else self._aspect
+
+    def _time_of(self, frame: av.VideoFrame) -> tuple[int, int]:
+        rate = self._source.frame_rate
+        if self._source.is_untimed:
+            self._count += 1
+            start, end = (to_nanoseconds(count, 1 / rate) for count in (self._count - 1, self._count))
+            return start, end - start
+        duration = to_nanoseconds(frame.duration, self._time_base) if frame.duration > 0 else 0
+        duration = duration or (to_nanoseconds(1, 1 / rate) if rate else _USUAL_DURATION)
+        # PyAV 17, which is the last for Python 3.10, has only the packet's own two times.
+        ticks = getattr(frame, "best_effort_timestamp", frame.dts if frame.pts is None else frame.pts)
+        time = self._next_time if ticks is None else to_nanoseconds(ticks, self._time_base)
+        self._next_time = time + duration
+        return time, duration

@@ -1,0 +1,109 @@
+"""`transcode` inside a long-lived process, and the way from NVDEC back to software."""
+
+import gc
+import os
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import av
+import pytest
+from media import PICTURE, TONE, ffmpeg, shown, transport_stream
+
+from cudah264.files import nvdec, reading
+from cudah264.files.decoding import VideoDecoder
+from cudah264.files.transcode import TranscodeError, transcode
+from cudah264.session import Session
+
+FAST = {"speed-preset": "ultrafast"}
+
+
+def test_an_input_that_stalls_is_named_and_what_it_gave_is_kept(monkeypatch):
+    monkeypatch.setattr(reading, "PATIENCE_SECONDS", 0.5)
+    out, into = os.pipe()
+    os.write(into, transport_stream(PICTURE))
+    with open(out, "rb") as pipe, open(into, "wb"), pytest.raises(TranscodeError) as failure:
+        transcode(pipe, Path("out.mp4"), FAST)
+    assert str(failure.value).startswith("its decoder stopped before the end") and failure.value.kept
+    assert len(shown("out.mp4")) == 25
+
+
+def test_a_stop_ends_the_wait_for_a_pipe():
+    stop = threading.Event()
+    out, into = os.pipe()
+    with open(out, "rb") as pipe, open(into, "wb"), pytest.raises(TranscodeError, match="interrupted"):
+        transcode(pipe, Path("out.mp4"), FAST, lambda _: stop.set(), stop)
+    assert os.listdir() == []
+
+
+def test_progress_counts_what_is_encoded_and_not_what_is_read(monkeypatch):
+    def dawdle(session, *arguments, send=Session.send, **options):
+        time.sleep(0.06)
+        return send(session, *arguments, **options)
+
+    monkeypatch.setattr(Session, "send", dawdle)
+    ffmpeg(f"{PICTURE} -frames:v 10 in.mkv")  # All ten are read long before the first is written.
+    seen = []
+    transcode(Path("in.mkv"), Path("out.mp4"), {"rc-lookahead": "3", "bframes": "0"}, seen.append)
+    midway = [progress for progress in seen if 0 < progress.frames < 8]
+    assert midway and all(abs(progress.fraction - progress.frames / 10) < 0.05 for progress in midway), seen
+
+
+def test_threads_of_one_process_transcode_alike_and_leak_no_files():
+    def wave(first):
+        with ThreadPoolExecutor(3) as threads:
+            outputs = [Path(f"{n}.mp4") for n in range(first, first + 6)]
+            results = list(threads.map(lambda output: transcode(Path("in.mkv"), output, FAST), outputs))
+        assert [result.frames for result in results] == [10] * 6
+        gc.collect()
+        return len(os.listdir("/proc/self/fd"))
+
+    ffmpeg(f"{PICTURE} {TONE} -t 0.4 in.mkv")
+    assert wave(0) >= wave(6), "file descriptors leak"
+    assert len({Path(f"{n}.mp4").read_bytes() for n in range(12)}) == 1
+
+
+class FailingDecoder:
+    """Stands in for NVDEC, which may turn a stream down at any packet."""
+
+    def __init__(self, software, packets):
+        self._decoder = av.CodecContext.create(software.name, "r")
+        self._decoder.extradata = software.extradata
+        self._packets_left = packets
+
+    def decode(self, packet):
+        self._packets_left -= 1
+        if self._packets_left < 0:
+            raise OSError("refused")
+        return self._decoder.decode(packet)
+
+
+@pytest.mark.skipif(av.__version__.startswith("17."), reason="NVDEC needs PyAV 18")
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("in.mp4", "-g 8"),
+        ("in.h264", "-g 8"),
+        ("open-gop.mkv", "-x264-params keyint=8:open-gop=1:b-adapt=0"),
+        ("in.ts", "-c:v mpeg2video -g 9 -bf 2"),
+    ],
+)
+def test_software_takes_over_from_nvdec_at_any_packet_with_no_frame_lost_or_doubled(
+    monkeypatch, name, options
+):
+    def decoded(gpu):
+        with av.open(name) as container:
+            decoder = VideoDecoder(container.streams.video[0], gpu)
+            packets = [*(packet for packet in container.demux() if packet.size), None]
+            frames = [frame.to_ndarray().tobytes() for packet in packets for frame in decoder.decode(packet)]
+            return frames, decoder.name
+
+    ffmpeg(f"{PICTURE} {options} {name}")
+    right, _ = decoded(None)
+    assert len(set(right)) == 25
+    for good in range(27):
+        monkeypatch.setattr(nvdec, "open_decoder", lambda software, _, n=good: FailingDecoder(software, n))
+        frames, decoder_name = decoded(0)
+        assert [right.index(frame) for frame in frames] == list(range(25)), good
+        assert ("NVDEC" in decoder_name) == (good == 26)
