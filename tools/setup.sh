@@ -9,13 +9,13 @@ library_packages=(g++ meson ninja-build pkg-config)
 build_packages=("${library_packages[@]}" libgl-dev libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev)
 # shellcheck disable=SC2034 # Used by the scripts that source this one.
 encode_packages=(
-  python3-gi gir1.2-gstreamer-1.0 gstreamer1.0-tools gstreamer1.0-libav
-  gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly
+  python3-dev python3-venv gstreamer1.0-tools gstreamer1.0-libav gstreamer1.0-plugins-base gstreamer1.0-plugins-good
 )
 # shellcheck disable=SC2034
 test_packages=(
+  python3-gi gir1.2-gstreamer-1.0 gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly
   ffmpeg x264 libgtest-dev libgmock-dev libopenh264-dev libgstreamer-plugins-bad1.0-dev
-  libgstrtspserver-1.0-dev gstreamer1.0-nice gstreamer1.0-rtsp python3-dev python3-venv iproute2 debhelper
+  libgstrtspserver-1.0-dev gstreamer1.0-nice gstreamer1.0-rtsp iproute2 debhelper
   libcli11-dev nlohmann-json3-dev
 )
 
@@ -114,16 +114,6 @@ build_plugin() {
     ninja -C "$build" gst/libgstcudah264.so >&2
 }
 
-# Prints a Python that has GStreamer's bindings. The one on PATH may not be the system's.
-python_with_gi() {
-  local python
-  for python in /usr/bin/python3 python3; do
-    "$python" -c 'import gi' 2>/dev/null && echo "$python" && return
-    (($? != 130)) || exit 130 # Ctrl-C
-  done
-  fail "no Python here has PyGObject (python3-gi)"
-}
-
 # Installs a requirements file into the project's virtual environment, unless it is there already.
 install_requirements() (
   name=${1#"$root/"}
@@ -132,7 +122,8 @@ install_requirements() (
   exec 9<"$root"
   flock 9
   if [[ ! -x $venv/bin/pip ]]; then
-    python=$(python_with_gi)
+    # The system's Python is the one whose headers and bindings were installed.
+    python=$(command -v /usr/bin/python3 || command -v python3) || fail "there is no python3"
     "$python" -m venv --system-site-packages "$venv"
   fi
   cmp -s "$1" "$installed" && return
@@ -150,4 +141,19 @@ install_python_package() {
     quietly "$venv/bin/python" "$root/tools/build_wheel.py" "$build" "$wheels"
   quietly "$venv/bin/pip" install --force-reinstall --no-deps "$wheels"/*.whl
   quietly "$venv/bin/pip" install "$wheels"/*.whl
+  echo "$build" >"$venv/installed-package"
 }
+
+# The same, unless the package that is there came from this build folder, and nothing has changed since.
+update_python_package() (
+  installed=$venv/installed-package
+  exec 8<"$root/python"
+  flock 8
+  if [[ -f $installed && $(<"$installed") == "$build" ]] &&
+    ninja -C "$build" -n python/_native.abi3.so 2>&1 | grep -q 'no work to do' &&
+    [[ ! $(find "$root/python" "$root/pyproject.toml" "$build/python" -type f ! -name '*.pyc' -newer "$installed") ]]; then
+    return
+  fi
+  say "Building the Python package into .venv"
+  install_python_package
+)

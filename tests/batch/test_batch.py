@@ -9,13 +9,13 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
-BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve()
-BATCH, RAY = (Path(sys.executable).with_name(name) for name in ("cudah264-batch", "ray"))
+BATCH, PLAIN, RAY = (Path(sys.executable).with_name(name) for name in ("cudah264-batch", "cudah264", "ray"))
 # Quick, and with enough bytes that some reach the disk early in a short file.
 SETTINGS = ["--set", "speed-preset=ultrafast", "--set", "rc-mode=cqp", "--set", "quantizer=1"]
 ADDRESS = "127.0.0.1:6379"
@@ -57,10 +57,8 @@ class Network:
 
 
 @pytest.fixture(autouse=True)
-def environment(tmp_path, tmp_path_factory, monkeypatch):
+def environment(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("GST_PLUGIN_PATH", str(BUILD / "gst"))
-    monkeypatch.setenv("GST_REGISTRY", str(tmp_path_factory.getbasetemp() / "batch-registry.bin"))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
 
@@ -143,7 +141,7 @@ def test_two_nodes_lose_a_worker_in_mid_file_and_give_the_bytes_of_a_plain_run(n
     assert len({entry["worker"] for entry in files} - {victim}) < 3, "no worker lasted from file to file"
     assert not list(Path("out").rglob("*.part"))
     for n in range(3):
-        plain = [sys.executable, "-m", "cudah264_batch.encode", f"in/{n}.mkv", f"{n}.mp4", *SETTINGS]
+        plain = [PLAIN, f"in/{n}.mkv", f"{n}.mp4", *SETTINGS]
         subprocess.run(plain, check=True)
         assert video_bytes(f"out/{n}.mp4") == video_bytes(f"{n}.mp4")
 
@@ -185,6 +183,7 @@ def test_a_local_run_names_bad_files_and_does_only_what_is_missing(network):
 
 MOVED_WORKER = """
 import os
+from importlib import metadata
 from pathlib import Path
 from cudah264_batch.library import Job
 from cudah264_batch.worker import run_job
@@ -202,3 +201,8 @@ assert worker_with("0") == os.getpid() != worker_with("1")
 def test_a_worker_that_is_given_another_gpu_does_not_stay_on_its_first():
     make_clip("in.mkv")
     subprocess.run([sys.executable, "-c", MOVED_WORKER], check=True, timeout=300)
+
+
+def test_the_encoder_is_required_from_the_checkout_and_not_from_an_index():
+    (requirement,) = (text for text in metadata.requires("cudah264-batch") if text.startswith("cudah264"))
+    assert requirement.replace(" ", "") == f"cudah264@{ROOT.resolve().as_uri()}"

@@ -93,3 +93,15 @@ def test_a_second_run_at_once_and_a_damaged_record_are_refused():
     Path("out/.cudah264-batch/names.json").write_text("[")
     with pytest.raises(BatchError, match="damaged"):
         run("x.mov")
+
+
+def test_a_folder_that_version_1_0_wrote_keeps_its_names():
+    touch("in/a.mkv", "in/a.mov", "in/a.avi", "in/deep/é.avi", "out/a.mp4", "out/.cudah264-batch/lock")
+    ledger = '{"@/in/a.mov": "a.mp4", "@/in/a.mkv": "a-2.mp4", "@/in/deep/\\u00e9.avi": "deep/\\u00e9.mp4"}'
+    Path("out/.cudah264-batch/names.json").write_text(ledger.replace("@", str(Path.cwd())))
+    assert run("in") == {
+        "in/a.mov": "out/a.mp4",
+        "in/a.mkv": "out/a-2.mp4",
+        "in/a.avi": "out/a-3.mp4",
+        "in/deep/é.avi": "out/deep/é.mp4",
+    }

@@ -1,1 +1,1 @@
-"""Transcodes video files to MP4 with cudah264enc."""
+"""Transcodes a library of video files to MP4 on Ray, with the file encoder of the cudah264 package."""

@@ -11,8 +11,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from cudah264.files.names import printable
+from cudah264.files.properties import add_set_option
+
 from .library import BatchError, Found, Job, OutputFolder, find_videos, open_output_folder, written_whole
-from .properties import add_set_option
 from .worker import Outcome, failure
 
 REPORT_NAME = "cudah264-batch.json"
@@ -21,9 +23,7 @@ _LOG_SECONDS = 10  # Between progress bars in a log.
 
 
 def _say(text: str) -> None:
-    """A file's name may hold anything, and must not steer the terminal."""
-    shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-    tqdm.write(f"cudah264-batch: {shown}", file=sys.stderr)
+    tqdm.write(f"cudah264-batch: {printable(text)}", file=sys.stderr)
 
 
 def _stream_count(text: str) -> int:

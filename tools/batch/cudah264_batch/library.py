@@ -2,7 +2,6 @@
 
 import errno
 import fcntl
-import itertools
 import json
 import os
 import shutil
@@ -11,6 +10,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+from cudah264.files.names import numbered_names
 
 # What counts as a video inside a folder. A file that is named itself is always tried.
 VIDEO_SUFFIXES = frozenset(
@@ -23,7 +24,6 @@ VIDEO_SUFFIXES = frozenset(
 )
 
 _STATE_FOLDER = ".cudah264-batch"
-_LONGEST_STEM_BYTES = 240  # Of a name's 255.
 
 
 class BatchError(Exception):
@@ -86,13 +86,6 @@ def written_whole(path: Path, partials: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def mp4_names(stem: str, mark: str = "") -> Iterator[str]:
-    """Names to try in turn for an output. A long stem is shortened."""
-    while len(os.fsencode(stem + mark)) > _LONGEST_STEM_BYTES:
-        stem = stem[:-1]
-    return (f"{stem}{mark}-{n}.mp4" if n > 1 else f"{stem}{mark}.mp4" for n in itertools.count(1))
-
-
 def _key(path: Path) -> str:
     """Shared storage may not tell capitals apart."""
     return str(path).casefold()
@@ -132,7 +125,7 @@ class OutputFolder:
     def _free_name(self, place: Path, files: set[str], folders: set[str]) -> Path:
         blocked = any(_key(folder) in files or (self.path / folder).is_file() for folder in place.parents)
         folder = Path() if blocked else place.parent
-        names = (folder / name for name in mp4_names(place.stem))
+        names = (folder / name for name in numbered_names(place.stem))
         return next(
             name
             for name in names

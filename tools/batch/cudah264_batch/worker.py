@@ -1,4 +1,4 @@
-"""What a Ray worker does with a job. Only workers load GStreamer."""
+"""What a Ray worker does with a job."""
 
 import multiprocessing
 import os
@@ -9,6 +9,10 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 from functools import cache
 from typing import Any
+
+from cudah264.errors import DeviceError, Error, OutOfMemoryError
+from cudah264.files.errors import SetupError, TranscodeError
+from cudah264.session import Format, PixelFormat, Session
 
 from .library import BatchError, Job, written_whole
 
@@ -30,24 +34,22 @@ def _first_visible_gpus() -> str:
 
 
 @cache
-def _hold_context(backend: str) -> object:
-    """An encoder that stays READY keeps the CUDA context from one file to the next."""
-    from .gstreamer import Gst, SetupError, make
-
-    encoder, bus = make("cudah264enc", {"backend": backend}), Gst.Bus()
-    encoder.set_bus(bus)
-    if encoder.set_state(Gst.State.READY) == Gst.StateChangeReturn.FAILURE:
-        message = bus.pop_filtered(Gst.MessageType.ERROR)
-        raise SetupError(message.parse_error()[0].message if message else "cudah264enc does not start")
-    return encoder
+def _hold_context(backend: str) -> Session:
+    """An encoder that stays open keeps the CUDA context from one file to the next."""
+    session = Session({"backend": backend})
+    try:
+        session.open(Format(PixelFormat.I420, 16, 16))
+    except Error as error:
+        raise SetupError(str(error)) from None
+    return session
 
 
 def _transcode(job: Job, properties: Mapping[str, str]) -> Outcome:
     host = socket.gethostname()
     try:
-        from .transcode import SetupError, TranscodeError, transcode
-    except (ImportError, ValueError) as error:
-        raise BatchError(f"{sys.executable} on {host} cannot load GStreamer: {error}") from None
+        from cudah264.files.transcode import transcode  # Only workers load PyAV.
+    except ImportError as error:
+        raise BatchError(f"{sys.executable} on {host} cannot load the file encoder: {error}") from None
     if not job.partials.is_dir():
         raise BatchError(f"{host} does not see {job.partials}: every node needs the same shared storage")
 
@@ -58,7 +60,7 @@ def _transcode(job: Job, properties: Mapping[str, str]) -> Outcome:
     except SetupError as error:
         raise BatchError(f"on {host}: {error}") from None
     except TranscodeError as error:
-        if "(CUDA_ERROR_" in str(error):
+        if isinstance(error.__cause__, DeviceError | OutOfMemoryError):
             # The context may be beyond repair, and would fail every later file. Ray retries in a new worker.
             print(f"cudah264-batch: {error}", file=sys.stderr, flush=True)
             os._exit(1)
