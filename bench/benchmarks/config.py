@@ -77,14 +77,17 @@ class Config:
     def environment(self) -> dict[str, str]:
         return {key: value for key, value in self.settings.items() if key.isupper()}
 
-    def cudah264enc(self, point: int) -> list[str]:
-        """The element, named for the driver, and the caps that follow it."""
+    def properties(self, point: int) -> dict[str, str]:
         properties = {"tune": "high-quality", "rc-mode": self.mode, "key-int-max": str(KEY_INTERVAL)}
         properties |= {
             k: v for k, v in self.settings.items() if k.islower() and k not in ("profile", "against")
         }
         properties["bitrate" if self.by_bitrate else "quantizer"] = str(point)
-        return self._element("cudah264enc", properties)
+        return properties
+
+    def cudah264enc(self, point: int) -> list[str]:
+        """The element, named for the driver, and the caps that follow it."""
+        return self._element("cudah264enc", self.properties(point))
 
     def x264enc(self, point: int) -> list[str]:
         properties = {

@@ -240,6 +240,12 @@ def test_each_filter_runs_the_kernel_that_it_is_named_for(bench):
     assert column(rows, "cpu_element") == ["videoconvert"] * 5 + ["videoscale"] * 2 + [None, None]
 
 
+def test_the_file_encoder_is_timed_on_every_frame_of_a_looped_clip(bench):
+    rows = bench("files ultrafast --length 20 --repeats 1")["files"]
+    assert column(rows, "frames") == [28, 28]
+    assert all(row["fps"] > 0 for row in rows)
+
+
 def test_transcoding_gives_the_same_bytes_by_both_routes(bench):
     rows = bench("transcode ultrafast --length 20 --decoder avdec_h264")["transcode"]
     assert column(rows, "frames") == [28, 28, 14]
