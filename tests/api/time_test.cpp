@@ -148,14 +148,14 @@ TEST(Times, ThatLoopOrRunBackwardsKeepTheirLength) {
 }
 
 TEST(Times, InBurstsLongerThanTheBufferDoNotEmptyIt) {
-  for (const int burst : {12, 25}) {
-    Client client("bitrate=100");
+  for (const auto& [burst, kbps] : {std::pair{12, 100}, {25, 100}, {25, 50}}) {
+    Client client("bitrate=" + std::to_string(kbps));
     client.grain = 96;
     client.open();
     for (int i = 0; i < 150; ++i)
       client.send(client.next_frame(i * kFrameNs - i % burst * (kFrameNs - kMillisecond)));
     client.finish();
-    EXPECT_EQ(count_underflows(timed_packets(client), 100, 600), 0) << burst;
+    EXPECT_EQ(count_underflows(timed_packets(client), kbps, 600), 0) << burst;
   }
 }
 

@@ -12,6 +12,7 @@ constexpr int kCappedBacklog = 60;  // Up to here, a cap costs no quality.
 // What plans leave of the buffer for wrong predictions. Intra pictures' are better, and they need the room.
 constexpr int kReserve = 25;
 constexpr int kIntraReserve = 15;
+constexpr int kBurstReserve = 12;  // Within a burst, a picture that would touch this is coded again.
 
 // Once the reserve is touched, a picture takes this share of what the channel carries in its time.
 constexpr int kRecoveringPicture = 70;
@@ -208,8 +209,12 @@ int limited_qp(const RateSituation& situation, const Refusals& refusals) {
 
 bool refuses(const RateTargets& targets, const RateLimits& limits, const Pace& pace,
              const RateAccount& account, Refusals::Attempt attempt, Refusals& refusals) {
+  // More pictures may follow at once, and even those without any residual need some room.
+  const bool in_burst = !limits.one_picture && kBurstFactor * pace.interval_ns < pace.usual_ns;
+  const int64_t kept = in_burst ? percent(limits.buffer_bits(), kBurstReserve) : 0;
+  const int64_t most_bits = std::min(account.room(), limits.buffer_bits() - account.backlog() - kept);
   const bool too_large =
-      limits.peak_kbps > 0 && attempt.bits > account.room() && attempt.qp < coarsest_qp(targets);
+      limits.peak_kbps > 0 && attempt.bits > most_bits && attempt.qp < coarsest_qp(targets);
   // What a picture leaves of a one-picture buffer is lost for good.
   const int64_t carried =
       bits_in(limits.peak_kbps, std::min({limits.buffer_ns, pace.interval_ns, pace.usual_ns}));
