@@ -30,9 +30,9 @@ def compiler_flags(build: Path) -> list[str]:
     """What any target is compiled with, since Meson lists no command for the files of a unity build."""
     entries = json.loads((build / "compile_commands.json").read_text())
     words = (word for entry in entries for word in shlex.split(entry["command"]))
-    flags = dict.fromkeys(word for word in words if word.startswith(("-std=", "-D", "-isystem")))
+    flags = dict.fromkeys(word for word in words if word.startswith(("-std=c++", "-D", "-isystem")))
     # Compiler warnings are the build's to judge.
-    return [*flags, f"-I{Path.cwd()}", "-w", "-ferror-limit=0"]
+    return [*flags, f"-I{Path.cwd()}", f"-I{Path.cwd()}/common/api", "-w", "-ferror-limit=0"]
 
 
 class Checker:
