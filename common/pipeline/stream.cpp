@@ -52,7 +52,7 @@ void Stream::open(Settings settings, const std::shared_ptr<DeviceContext>& conte
   settings_ = std::move(settings);
   settings_.options.first_idr_pic_id = next_idr_pic_id_;
   auto encoder = std::make_unique<Encoder>(settings_, make_backend(context, settings_), rate_);
-  if (goes_on) {
+  if (goes_on && timeline_) {
     timeline_->follow(settings_.stream.sequence);
   } else {
     timeline_.emplace(settings_.stream.sequence);
@@ -61,7 +61,7 @@ void Stream::open(Settings settings, const std::shared_ptr<DeviceContext>& conte
   context_ = context.get();
   lock.lock();
   encoder_ = std::move(encoder);
-  lead_in_ = goes_on && timeline_->has_begun()
+  lead_in_ = timeline_ && timeline_->has_begun()
                  ? LeadIn()
                  : LeadIn(settings_.stream.sequence.max_num_reorder_frames, settings_.lookahead);
   statistics_.on_gpu = context->is_gpu();
@@ -119,6 +119,7 @@ void Stream::send(Frame frame, const StatedTime& time, int64_t least_key_interva
         "the frame is said to be in GPU memory, but the encoder cannot read it on the " + context_->name());
   }
 
+  if (!timeline_) out_of_turn("the encoder is not open");
   Timeline timeline = *timeline_;  // A frame that is refused leaves no trace.
   frame.time = timeline.place(time);
   frame.rate.mode = settings_.options.rate.mode;

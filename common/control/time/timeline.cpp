@@ -54,7 +54,7 @@ int64_t Timeline::presentation_time(const StatedTime& stated) {
 
   int64_t pts_ns = *stated.pts_ns;
   const int64_t fall_ns = anchor_ ? anchor_->stated_ns - pts_ns : -1;
-  if (fall_ns >= 0 && fall_ns <= kMostJitterNs) {
+  if (anchor_ && fall_ns >= 0 && fall_ns <= kMostJitterNs) {
     if (++anchor_->frames_since >= kMostRepeats)
       pts_ns = anchor_->stated_ns + anchor_->frames_since * anchor_->step_ns;
   } else {
@@ -64,8 +64,9 @@ int64_t Timeline::presentation_time(const StatedTime& stated) {
       offset_ns_ = earlier_offset_ns_;  // The clock is back where it was, so its fall was a stray time.
     }
     // Times that were made up say nothing of the pace.
-    const bool keeps_step = fall_ns > 0 && anchor_->frames_since >= kMostRepeats;
-    anchor_ = {.stated_ns = pts_ns, .step_ns = keeps_step ? anchor_->step_ns : meter_.pace().usual_ns};
+    int64_t step_ns = meter_.pace().usual_ns;
+    if (anchor_ && fall_ns > 0 && anchor_->frames_since >= kMostRepeats) step_ns = anchor_->step_ns;
+    anchor_ = {.stated_ns = pts_ns, .step_ns = step_ns};
   }
   pts_ns = checked(pts_ns) > kLatestNs - offset_ns_ ? kLatestNs + 1 : pts_ns + offset_ns_;
   if (!last_pts_ns_ || pts_ns > *last_pts_ns_) return pts_ns;
