@@ -13,6 +13,7 @@ from . import (
     Failure,
     compression,
     config,
+    crowds,
     equality,
     files,
     filter_quality,
@@ -44,8 +45,10 @@ OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "point": ("the quantizer, or kbit/s in the bitrate modes", {}),
     "range": ("me-range", {}),
     "repeats": ("runs to take the best of", {}),
+    "rounds": ("clips that each of those encodes, one after another", {}),
     "seconds": ("length of the stream", {}),
-    "shapes": ("clips, as FRAMESxWIDTHxHEIGHT with or without +aac", {"type": str, "nargs": "+"}),
+    "rgb": ("feed the clips as RGB", {}),
+    "shapes": ("clips, as FRAMESxWIDTHxHEIGHT; `tensors` also takes +aac", {"type": str, "nargs": "+"}),
     "trial": ("seconds of each further trial", {}),
     "warps": ("warps in a block to sweep", {"type": int, "nargs": "+"}),
 }
@@ -61,6 +64,16 @@ COMMANDS: dict[Callable[[Harness], None], tuple[str, dict[str, Any]]] = {
     ),
     speed.sizes: ("veryfast", {"point": 23, "length": 3000, "repeats": 3}),
     speed.stages: ("veryfast medium", {"point": 23, "length": 250}),
+    crowds.together: ("veryfast medium", {"point": 23, "count": 8, "length": 1000, "repeats": 3}),
+    crowds.short_clips: (
+        "medium",
+        {"point": 23, "count": 8, "rounds": 20, "repeats": 3, "rgb": False, "shapes": ["49x256x256"]},
+    ),
+    crowds.many_tensors: (
+        "medium",
+        {"point": 23, "count": 8, "rounds": 20, "repeats": 3, "shapes": ["49x256x256"]},
+    ),
+    crowds.memory: ("veryfast medium veryfast,zerolatency", {"point": 23, "length": 300}),
     floors.floors: ("veryfast,zerolatency medium", {"point": 23, "length": 33}),
     live.latency: ("veryfast", {"point": 23, "fps": 60, "seconds": 10.0}),
     live.streams: (

@@ -93,7 +93,7 @@ class Config:
         properties = {
             "speed-preset": self.peer_preset,
             "psy-tune": self.psy_tune,
-            "key-int-max": str(KEY_INTERVAL),
+            "key-int-max": self.settings.get("key-int-max", str(KEY_INTERVAL)),
             "pass": {"crf": "qual", "cqp": "quant"}.get(self.mode, "cbr"),
             "bitrate" if self.by_bitrate else "quantizer": str(point),
             # With a buffer, x264enc caps constant quality at its default bitrate.

@@ -42,13 +42,17 @@ class Timing:
     cpu_ms: float
 
 
-def tensors(bench: Harness) -> None:
-    """Milliseconds from a float16 CUDA tensor to MP4 bytes, beside PyAV with libx264, at no less PSNR."""
-    for module in ["av", "cudah264"] + ["torch"] * (bench.backend == "cuda"):
+def require_packages(backend: str) -> None:
+    for module in ["av", "cudah264"] + ["torch"] * (backend == "cuda"):
         try:
             import_module(module)
         except ImportError as error:
             raise Failure(f"this needs the Python package {module}: {error}") from None
+
+
+def tensors(bench: Harness) -> None:
+    """Milliseconds from a float16 CUDA tensor to MP4 bytes, beside PyAV with libx264, at no less PSNR."""
+    require_packages(bench.backend)
     for clip in bench.clips(lambda clip: clip.height == 720):
         for shape in bench.arguments.shapes:
             sample = make_sample(clip, shape, bench.backend)

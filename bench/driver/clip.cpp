@@ -1,6 +1,7 @@
 #include "bench/driver/clip.h"
 
 #include <fstream>
+#include <memory>
 #include <sstream>
 #include <stdexcept>
 
@@ -37,7 +38,7 @@ GstVideoInfo parse_header(const std::string& header, const std::string& path) {
 
 }  // namespace
 
-Clip::Clip(const std::string& path) {
+Clip::Clip(const std::string& path, GstVideoFormat format) {
   std::ifstream file(path, std::ios::binary);
   std::string line;
   if (!std::getline(file, line)) throw std::runtime_error("cannot read " + path);
@@ -55,6 +56,31 @@ Clip::Clip(const std::string& path) {
     if (!file) throw std::runtime_error(path + " ends in the middle of a frame");
   }
   if (frames_.empty()) throw std::runtime_error(path + " has no frames");
+  if (format != GST_VIDEO_FORMAT_I420) convert_to(format);
+}
+
+void Clip::convert_to(GstVideoFormat format) {
+  GstVideoInfo info;
+  gst_video_info_set_format(&info, format, info_.width, info_.height);
+  info.fps_n = info_.fps_n;
+  info.fps_d = info_.fps_d;
+  const auto mapped = [](const GstVideoInfo& layout, std::vector<char>& pixels) {
+    GstVideoFrame frame{};
+    frame.info = layout;
+    for (guint plane = 0; plane < layout.finfo->n_planes; ++plane)
+      frame.data[plane] = pixels.data() + layout.offset[plane];
+    return frame;
+  };
+  const std::unique_ptr<GstVideoConverter, decltype(&gst_video_converter_free)> converter(
+      gst_video_converter_new(&info_, &info, nullptr), gst_video_converter_free);
+  for (std::vector<char>& pixels : frames_) {
+    std::vector<char> converted(info.size);
+    const GstVideoFrame from = mapped(info_, pixels);
+    GstVideoFrame to = mapped(info, converted);
+    gst_video_converter_frame(converter.get(), &from, &to);
+    pixels = std::move(converted);
+  }
+  info_ = info;
 }
 
 const uint8_t* Clip::pixels(size_t index) const {

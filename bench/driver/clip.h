@@ -11,8 +11,8 @@ namespace cudah264::bench {
 
 class Clip {
  public:
-  // Throws std::runtime_error unless the file is 8-bit 4:2:0.
-  explicit Clip(const std::string& path);
+  // Throws std::runtime_error unless the file is 8-bit 4:2:0. The frames are held as `format`.
+  explicit Clip(const std::string& path, GstVideoFormat format = GST_VIDEO_FORMAT_I420);
 
   [[nodiscard]] const GstVideoInfo& info() const { return info_; }
 
@@ -22,6 +22,8 @@ class Clip {
   [[nodiscard]] GstBuffer* frame(size_t index) const;
 
  private:
+  void convert_to(GstVideoFormat format);
+
   GstVideoInfo info_{};
   std::vector<std::vector<char>> frames_;
 };

@@ -15,9 +15,11 @@ Job parse_job(const std::string& line) {
   parser.add_option("--live-fps", job.live_fps);
   parser.add_option("--claimed-fps", job.claimed_fps);
   parser.add_option("--copies", job.copies)->check(CLI::PositiveNumber);
+  parser.add_option("--rounds", job.rounds);
   parser.add_option("--change-frame", job.change_frame);
   parser.add_option("--change-property", job.change_property);
   parser.add_option("--change-value", job.change_value);
+  parser.add_flag("--rgb", job.rgb);
   parser.add_flag("--region", job.region);
   parser.add_flag("--digest", job.digest);
   parser.add_flag("--memory", job.memory);

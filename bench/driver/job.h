@@ -15,9 +15,11 @@ struct Job {
   int live_fps = 0;       // Above 0, frames come at this pace, and those that find no room are dropped.
   int claimed_fps = -1;   // From 0, the frame rate of the caps, whatever the timestamps say.
   int copies = 1;         // Pipelines that run side by side.
+  int rounds = 0;         // Above 0, each copy is so many pipelines, built and run one after another.
   int change_frame = -1;  // Before this frame, the timed element's `change_property` becomes `change_value`.
   std::string change_property;
   std::string change_value;
+  bool rgb = false;     // The clip is fed as RGB.
   bool region = false;  // Marks the middle of each frame as a region of interest.
   bool digest = false;  // Hashes the output.
   bool memory = false;  // Reports what the process and the GPU hold.

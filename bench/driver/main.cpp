@@ -1,6 +1,7 @@
 // Runs GStreamer pipelines for tools/bench: a job (see job.h) on each line of standard input, or of the file
 // named, and its result as a line of JSON. Clips and the CUDA context stay loaded from one job to the next.
 #include <fstream>
+#include <future>
 #include <iostream>
 #include <list>
 #include <map>
@@ -34,6 +35,31 @@ Json memory_in_use() {
   return fields;
 }
 
+// The clock includes building the pipelines and taking them down.
+Json run_in_rounds(const Job& job, const Clip* clip) {
+  const auto run_copy = [&] {
+    std::vector<Json> reports;
+    for (int round = 0; round < job.rounds; ++round) {
+      Stream stream(job, clip, 0);
+      stream.start();
+      stream.feed(0);
+      stream.finish();
+      reports.push_back(stream.report());
+    }
+    return reports;
+  };
+  const int64_t start_us = g_get_monotonic_time();
+  const int64_t start_cpu_us = process_cpu_us();
+  std::vector<std::future<std::vector<Json>>> copies(job.copies);
+  for (auto& copy : copies) copy = std::async(std::launch::async, run_copy);
+  for (auto& copy : copies) copy.wait();
+  Json result{{"wall_us", g_get_monotonic_time() - start_us}, {"cpu_us", process_cpu_us() - start_cpu_us}};
+  for (auto& copy : copies) {
+    for (Json& report : copy.get()) result["streams"].push_back(std::move(report));
+  }
+  return result;
+}
+
 class Driver {
  public:
   Json run(const Job& job) {
@@ -41,7 +67,10 @@ class Driver {
       held_.emplace_back(job, nullptr, 0);
       return Json::object();
     }
-    const Clip* clip = job.clip.empty() ? nullptr : &clips_.try_emplace(job.clip, job.clip).first->second;
+    const GstVideoFormat format = job.rgb ? GST_VIDEO_FORMAT_RGB : GST_VIDEO_FORMAT_I420;
+    const Clip* clip =
+        job.clip.empty() ? nullptr : &clips_.try_emplace({job.clip, format}, job.clip, format).first->second;
+    if (job.rounds > 0) return run_in_rounds(job, clip);
     Json result;
     if (job.memory) result["memory_before"] = memory_in_use();
 
@@ -66,7 +95,7 @@ class Driver {
   }
 
  private:
-  std::map<std::string, Clip> clips_;
+  std::map<std::pair<std::string, GstVideoFormat>, Clip> clips_;
   std::list<Stream> held_;
 };
 

@@ -10,12 +10,6 @@ namespace {
 // As many frames as a camera's driver holds for a slow reader.
 constexpr guint64 kSourceBuffers = 3;
 
-int64_t process_cpu_us() {
-  timespec time{};
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-  return static_cast<int64_t>(GST_TIMESPEC_TO_TIME(time) / GST_USECOND);
-}
-
 GstElement* parse_pipeline(const std::vector<std::string>& words) {
   std::vector<const char*> arguments(words.size() + 1);
   for (size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].c_str();
@@ -46,6 +40,12 @@ Json json_of(const GstStructure* structure) {
 }
 
 }  // namespace
+
+int64_t process_cpu_us() {
+  timespec time{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return static_cast<int64_t>(GST_TIMESPEC_TO_TIME(time) / GST_USECOND);
+}
 
 void Stream::Stop::operator()(GstElement* pipeline) const {
   gst_element_set_state(pipeline, GST_STATE_NULL);

@@ -17,6 +17,9 @@
 
 namespace cudah264::bench {
 
+// Of all the threads.
+int64_t process_cpu_us();
+
 // Times are microseconds of the monotonic clock. Failures are thrown as std::runtime_error.
 class Stream {
  public:

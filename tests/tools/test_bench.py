@@ -263,3 +263,22 @@ def test_tensors_are_timed_at_no_less_psnr_than_libx264(bench):
     plain, with_sound = bench("tensors veryfast --repeats 1 --shapes 4x64x48 6x96x64+aac")["tensors"]
     assert all(row["psnr"] >= row["x264_psnr"] > 20 for row in (plain, with_sound))
     assert with_sound["bytes"] > plain["bytes"] + 4000
+
+
+def test_streams_together_and_short_clips_are_timed_at_no_less_psnr_than_x264(bench):
+    (long,) = bench("together veryfast --count 2 --length 12 --repeats 1")["together"]
+    (short,) = bench("short_clips --shapes 5x48x32 --rgb --count 2 --rounds 2 --repeats 1")["short_clips"]
+    assert short["clip"] == "bars 5x48x32"
+    for row in (long, short):
+        assert row["psnr"] >= row["x264_psnr"] > 20
+        assert row["ratio"] == pytest.approx(row["fps"] / row["x264_fps"])
+
+
+def test_clips_through_encode_many_are_decoded(bench):
+    (row,) = bench("many_tensors --shapes 4x64x48 --count 2 --rounds 2 --repeats 1")["many_tensors"]
+    assert row["psnr"] > 20
+
+
+def test_a_file_takes_more_memory_than_a_live_stream(bench):
+    file, live_stream = bench("memory medium ultrafast,zerolatency --length 100")["memory"]
+    assert file["host_mib"] > live_stream["host_mib"] > 0
