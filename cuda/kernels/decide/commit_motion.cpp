@@ -32,6 +32,7 @@ struct Inputs {
 
 struct WarpScratch {
   h264::Border border;
+  Decision above[4];  // By border cell. Zero where that is not in the tile.
   MacroblockMotion inferred;
   PricingScratch pricing;
 };
@@ -57,39 +58,39 @@ struct TileRow {
   }
 };
 
-// Lanes 0 to 11 fetch the border, waiting for cells that this pass has still to settle.
+// Lanes 0 to 11 fetch the border's motion, and 12 to 15 the decisions above, waiting for what this pass has
+// still to settle. All take one path, so that they wait together.
 DEVICE void gather_border(const CommitMotion& k, const TileRow& tile, const Place& place,
-                          const MacroblockMotion& previous, h264::Border& border) {
-  each_index(2 * h264::kBorderCells, [&](int i) {
-    const int list = i / h264::kBorderCells;
+                          const MacroblockMotion& previous, WarpScratch& own) {
+  each_index(2 * h264::kBorderCells + 4, [&](int i) {
+    const bool decision = i >= 2 * h264::kBorderCells;
+    const int list = i / h264::kBorderCells % 2;
     const int cell = i % h264::kBorderCells;
     const h264::BorderCell at = h264::border_cell(cell);
     const int macroblock = border_macroblock(k.picture, place.column, place.row, cell);
-    Motion motion = Motion::unavailable();
-    if (macroblock >= 0) {
-      if (!tile.holds(place, cell)) {
-        motion = k.provisional[macroblock].lists[list][at.quadrant];
-      } else if (at.dy == 0) {
-        motion = previous.lists[list][at.quadrant];
-      } else {
-        motion = {await(&k.motion[macroblock].lists[list][at.quadrant].word)};
-      }
-    }
-    border.lists[list][cell] = motion;
+    const bool inside = tile.holds(place, cell);
+    const int other = greater(macroblock, 0);
+    const uint32_t* from = decision
+                               ? &k.decisions[other].word
+                               : &(inside ? k.motion : k.provisional)[other].lists[list][at.quadrant].word;
+    uint32_t word = macroblock >= 0 && inside && at.dy == 0 ? previous.lists[list][at.quadrant].word : 0;
+    if (macroblock >= 0 && (inside ? at.dy != 0 : !decision)) word = await(const_cast<uint32_t*>(from));
+    *(decision ? &own.above[cell].word : &own.border.lists[list][cell].word) = word;
   });
 }
 
 // How long the intra wavefront would take to finish this macroblock. A neighbour in another tile that may be
 // intra is taken to lie half way to the budget.
 DEVICE int intra_depth(const CommitMotion& k, const TileRow& tile, const Place& place, const Offer& previous,
-                       const Proposal& proposal) {
+                       const Proposal& proposal, const WarpScratch& own) {
+  if (proposal.intra_cost >= kUnaffordable) return 1;  // It will not be intra, whatever its depth.
   const auto type = static_cast<h264::MbType>(proposal.intra_type);
   const int deepest = -minimum(per_lane([&](int cell) {
     const bool needed = cell <= 4 && cell != 2 && (cell != 3 || type != h264::MbType::Intra16x16);
-    const int macroblock = needed ? border_macroblock(k.picture, place.column, place.row, cell) : -1;
-    if (macroblock < 0) return 0;
-    if (!tile.holds(place, cell)) return k.provisional[macroblock].intra() ? -k.intra_budget / 2 : 0;
-    return -(cell == 4 ? previous.decision : Decision{await(&k.decisions[macroblock].word)}).intra_depth();
+    if (!needed || own.border.lists[0][cell] != Motion::unused() || own.border.lists[1][cell].used())
+      return 0;
+    if (!tile.holds(place, cell)) return -k.intra_budget / 2;
+    return -(cell == 4 ? previous.decision : own.above[cell]).intra_depth();
   }));
   return deepest + (type == h264::MbType::Intra16x16 ? 1 : type == h264::MbType::Intra8x8 ? 2 : 3);
 }
@@ -171,6 +172,18 @@ DEVICE bool reachable(const VectorLimits& limits, const Place& place, const Macr
          }) == 0;
 }
 
+// The header of a 16x16 macroblock, in sixteenths of a bit. Lanes 0 and 1 take a list each.
+DEVICE int price_unsplit(const CommitMotion& k, const MacroblockMotion& motion, const h264::Border& border) {
+  return k.prices.inter + k.prices.vector * sum(per_lane([&](int lane) {
+                            const Motion own = motion.lists[lane % 2][0];
+                            const Motion predicted = h264::predict_motion(
+                                0, own.ref(), h264::neighbours_of(0, border.lists[lane % 2], nullptr));
+                            const int bits = ref_bits(k.references, lane % 2, own.ref()) +
+                                             vector_bits(own.x() - predicted.x(), own.y() - predicted.y());
+                            return lane < 2 && own.used() ? bits : 0;
+                          }));
+}
+
 // Prices motion that the neighbours imply: that of a skip in the skip warp, and a suggestion in the others.
 DEVICE void offer_predicted(const CommitMotion& k, const Place& place, const Inputs& inputs, int warp,
                             WarpScratch& own, Offer& offer) {
@@ -181,13 +194,10 @@ DEVICE void offer_predicted(const CommitMotion& k, const Place& place, const Inp
   bool skipped = false;
   if ((inferred || choose_suggestion(inputs.proposal, own, warp - kFirstNeighbourWarp, offer.motion)) &&
       reachable(k.limits, place, offer.motion)) {
+    const int bits =
+        inferred && k.skip.b_slice() ? k.prices.direct : price_unsplit(k, offer.motion, own.border);
     const ResidualCost residual = price_residual(k.picture.geometry, k.references, k.residual, place,
                                                  offer.motion, inputs.source, own.pricing);
-    const int bits = inferred && k.skip.b_slice() ? k.prices.direct : sum(per_lane([&](int lane) {
-      return lane < 8 ? price_motion(k.prices, k.references, offer.motion, own.border, own.inferred, lane / 4,
-                                     lane % 4)
-                      : 0;
-    }));
     cost = residual.coded + place.cost_of(bits);
     const int skip_cost = k.residual.drop_levels ? -1 : residual.dropped + place.cost_of(k.prices.skip);
     skipped = inferred && skip_cost <= cost;
@@ -199,18 +209,33 @@ DEVICE void offer_predicted(const CommitMotion& k, const Place& place, const Inp
   });
 }
 
-DEVICE void fetch_inputs(const CommitMotion& k, int column, int row, Inputs& inputs) {
-  constexpr int kPieces = sizeof(Proposal) / sizeof(Bytes16);
+// One lane's share of Inputs, on its way from memory.
+struct InputShare {
+  Bytes16 proposal;
+  SampleRows source;
+  MacroblockQp qp;
+  int still;
+};
+constexpr int kProposalPieces = sizeof(Proposal) / sizeof(Bytes16);
+
+DEVICE Lanes<InputShare> read_inputs(const CommitMotion& k, int column, int row) {
   const Place place(k.picture, column, row);
-  const int still = k.skip.still_quadrants(place.index);
+  return per_lane([&](int lane) {
+    return InputShare{load<Bytes16>(reinterpret_cast<const Bytes16*>(k.proposals + place.index) +
+                                    lesser(lane, kProposalPieces - 1)),
+                      read_rows(k.picture.geometry, k.picture.source, place, lane), place.qp,
+                      k.skip.still_quadrants(place.index)};
+  });
+}
+
+DEVICE void keep_inputs(const Lanes<InputShare>& shares, Inputs& inputs) {
   each_lane([&](int lane) {
-    const int piece = lesser(lane, kPieces - 1);
-    const auto bytes = load<Bytes16>(reinterpret_cast<const Bytes16*>(k.proposals + place.index) + piece);
-    put_rows(inputs.source, lane, read_rows(k.picture.geometry, k.picture.source, place, lane));
-    if (lane == piece) store(reinterpret_cast<Bytes16*>(&inputs.proposal) + piece, bytes);
+    put_rows(inputs.source, lane, shares[lane].source);
+    if (lane < kProposalPieces)
+      store(reinterpret_cast<Bytes16*>(&inputs.proposal) + lane, shares[lane].proposal);
     if (lane != 0) return;
-    inputs.qp = place.qp;
-    inputs.still = still;
+    inputs.qp = shares[lane].qp;
+    inputs.still = shares[lane].still;
   });
 }
 
@@ -220,16 +245,17 @@ DEVICE void make_offer(const CommitMotion& k, const TileRow& tile, int column, c
   WarpScratch& own = scratch.warps[warp];
   Offer& offer = scratch.offers[column % 2][warp];
   const Place place(k.picture, column, tile.row, inputs.qp);
-  // The warp with the least to do fetches ahead.
-  if (warp == kProposalWarp && column + 1 < tile.right)
-    fetch_inputs(k, column + 1, tile.row, scratch.inputs[1 - column % 2]);
-  gather_border(k, tile, place, previous.motion, own.border);
+  // The warp with the least to do fetches ahead, and works while that is on its way.
+  Lanes<InputShare> next;
+  if (warp == kProposalWarp) next = read_inputs(k, lesser(column + 1, tile.right - 1), tile.row);
+  gather_border(k, tile, place, previous.motion, own);
   each_index(8, [&](int i) {
     own.inferred.lists[i / 4][i % 4] = k.skip.infer(own.border, inputs.still, i / 4, i % 4);
   });
   if (warp == kProposalWarp) {
-    offer_proposals(k, place, inputs.proposal, intra_depth(k, tile, place, previous, inputs.proposal), own,
-                    offer);
+    offer_proposals(k, place, inputs.proposal, intra_depth(k, tile, place, previous, inputs.proposal, own),
+                    own, offer);
+    keep_inputs(next, scratch.inputs[1 - column % 2]);
   } else {
     offer_predicted(k, place, inputs, warp, own, offer);
   }
@@ -249,7 +275,7 @@ DEVICE void commit_motion(const CommitMotion& k, Scratch& scratch, int) {
   if (tile.row >= geometry.rows) return;
 
   const int warps = lesser(kWarps, kFirstNeighbourWarp + k.neighbour_options);
-  first_warp([&] { fetch_inputs(k, tile.left, tile.row, scratch.inputs[tile.left % 2]); });
+  first_warp([&] { keep_inputs(read_inputs(k, tile.left, tile.row), scratch.inputs[tile.left % 2]); });
   int winner = 0;
   for (int column = tile.left; column < tile.right; ++column) {
     const Offer* offers = scratch.offers[column % 2];
