@@ -11,9 +11,9 @@ namespace {
 
 using h264::SliceType;
 
-// Warps that share the intra macroblocks, for each row. Those beyond the wavefront's width only fetch ahead.
-constexpr int kKeyIntraWarpsPerRow = 3;
-constexpr int kOtherIntraWarpsPerRow = 8;
+// Teams that share the intra macroblocks, for each row. Those beyond the wavefront's width only fetch ahead.
+constexpr int kKeyIntraTeamsPerRow = 1;
+constexpr int kOtherIntraTeamsPerRow = 2;
 
 // The distortion that a bit is worth, in the units of MacroblockQp. The textbook's 0.85 * 2^((QP - 12) / 3)
 // is 548; less pays, since levels are chosen by rate too, and most where later pictures inherit the error.
@@ -215,21 +215,25 @@ void PictureStages::commit() {
 void PictureStages::code() {
   const bool key = plan_.type == SliceType::I;
   if (!key) {
-    queue_.launch(CodeInter{.picture = current_,
-                            .references = references_,
-                            .residual = residual_for_coding(),
-                            .decisions = workspace_.decisions,
-                            .output = workspace_.output},
-                  macroblocks_);
+    const CodeInter kernel{.picture = current_,
+                           .references = references_,
+                           .residual = residual_for_coding(),
+                           .decisions = workspace_.decisions,
+                           .order = intra_order_,
+                           .all_samples = picture_.reference != nullptr,
+                           .output = workspace_.output,
+                           .intra_marks = workspace_.intra_marks};
+    queue_.launch(kernel, kernel.items());
   }
   if (!used(effort_.intra, plan_.type)) return;
   queue_.launch(CodeIntra{.picture = current_,
                           .residual = residual_for_coding(),
                           .intra = intra_choices(),
                           .proposals = key ? nullptr : workspace_.proposals,
+                          .intra_marks = key ? nullptr : workspace_.intra_marks,
                           .order = intra_order_,
                           .output = workspace_.output},
-                current_.geometry.rows * (key ? kKeyIntraWarpsPerRow : kOtherIntraWarpsPerRow));
+                current_.geometry.rows * (key ? kKeyIntraTeamsPerRow : kOtherIntraTeamsPerRow));
 }
 
 void PictureStages::deblock() {

@@ -25,6 +25,7 @@ Workspace::Workspace(const Settings& settings, Device& device) {
     carver.add(integer_matches, searches * macroblocks);
     carver.add(subpel_matches, searches * macroblocks);
     carver.add(proposals, macroblocks);
+    carver.add(intra_marks, runs_of(geometry));
     carver.add(edges, macroblocks);
   });
 }

@@ -20,6 +20,7 @@ struct Workspace {
   IntegerPelMatch* integer_matches = nullptr;
   SubpelMatch* subpel_matches = nullptr;
   Proposal* proposals = nullptr;
+  uint32_t* intra_marks = nullptr;
   EdgeStrengths* edges = nullptr;
 };
 

@@ -30,9 +30,9 @@ class InterQuantiser : public SceneRig {
                              zeros<uint32_t>(kCount),
                              zeros<uint32_t>(kDown),
                              zeros<PictureTotals>(1)};
-    launch(
-        CodeInter{picture, references, residual, upload(std::vector(kCount, Decision::of(false, 0))), output},
-        kCount);
+    launch(CodeInter{picture, references, residual, upload(std::vector(kCount, Decision::of(false, 0))),
+                     nullptr, true, output, nullptr},
+           kCount);
 
     const auto records = fetch(output.records, kCount);
     const auto payload = fetch(output.payload, kWords);

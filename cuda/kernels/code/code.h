@@ -18,26 +18,33 @@ struct CodedOutput {
   PictureTotals* totals;
 };
 
-// Predicts, transforms, quantises and reconstructs the inter macroblocks. An item is a macroblock.
+// Predicts, transforms, quantises and reconstructs the inter macroblocks, and marks the others for CodeIntra.
+// An item is a macroblock, and after those a word of `intra_marks`.
 struct CodeInter {
   static constexpr const char* kName = "code-inter";
   CurrentPicture picture;
   ReferenceLists references;
   ResidualCoding residual;
   const Decision* decisions;
+  const uint32_t* order;  // That of CodeIntra.
+  bool all_samples;       // False leaves out the skipped macroblocks that no intra one is predicted from.
 
   CodedOutput output;
+  uint32_t* intra_marks;  // A bit for each entry of `order`.
+
+  [[nodiscard]] int items() const { return picture.geometry.macroblocks() + runs_of(picture.geometry); }
 };
 
-// Chooses modes for the macroblocks that CodeInter left, and codes them. An item is a warp that takes one
+// Chooses modes for the macroblocks that CodeInter left, and codes them. An item is a team that takes one
 // macroblock after another from `order`.
 struct CodeIntra {
   static constexpr const char* kName = "code-intra";
   CurrentPicture picture;
   ResidualCoding residual;
   IntraChoices intra;
-  const Proposal* proposals;  // Null in an I picture.
-  const uint32_t* order;      // Each macroblock comes after those that it is predicted from.
+  const Proposal* proposals;  // These two are null in an I picture.
+  const uint32_t* intra_marks;
+  const uint32_t* order;  // Each macroblock comes after those that it is predicted from.
 
   CodedOutput output;
 };

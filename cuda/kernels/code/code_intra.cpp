@@ -1,4 +1,5 @@
 // A wavefront that waits only where a neighbour is intra too, since the inter macroblocks are done already.
+// A team codes one macroblock, and its warps try Intra 16x16 with chroma, 8x8 and 4x4 side by side.
 #include "cuda/kernels/code/emit.h"
 #include "cuda/kernels/code/intra_coder.h"
 #include "cuda/warp/atomics.h"
@@ -8,6 +9,29 @@ namespace cudah264 {
 namespace {
 
 using h264::MbType;
+
+constexpr int kWarps = 3;
+
+// What the warps found. It answers choose_intra() as one coder would that tried the types in turn.
+struct Trials {
+  IntraCost unsplit;
+  IntraCost shared;
+  IntraCost split_luma[2];  // 8x8, then 4x4.
+  int intra_16x16_mode;
+  int intra_chroma_mode;
+
+  [[nodiscard]] DEVICE IntraCost code_8x8(int limit) const { return within(split_luma[0], limit); }
+  [[nodiscard]] DEVICE IntraCost code_4x4(int limit) const { return within(split_luma[1], limit); }
+  [[nodiscard]] DEVICE IntraCost within(IntraCost luma, int limit) const {
+    if (shared.cost + luma.cost >= limit) return {kUnaffordable, false};
+    return {shared.cost + luma.cost, shared.overflows || luma.overflows};
+  }
+};
+
+struct Scratch : IntraScratch {
+  Trials trials;
+  int macroblock;  // Negative when none is left.
+};
 
 // Lanes 0 to 3 wait for the left neighbour and take its modes, 4 to 7 for the one above, 8 and 9 for the
 // corners.
@@ -42,21 +66,31 @@ DEVICE void adopt_luma(const IntraResult& split, IntraResult& unsplit) {
   });
 }
 
-DEVICE void code_macroblock(const CodeIntra& k, IntraScratch& scratch, int macroblock) {
-  const CurrentPicture& picture = k.picture;
-  const Place place(picture, macroblock);
-  read_source(picture, place, scratch.source);
-  // Between inter macroblocks the wavefront delays the next picture, so it tries only what was proposed.
-  const bool all = k.proposals == nullptr;
-  const MbType proposed = all ? MbType::Intra16x16 : static_cast<MbType>(k.proposals[macroblock].intra_type);
-  const bool try_8x8 = all ? k.intra.try_8x8 : proposed == MbType::Intra8x8;
-  const bool try_4x4 = all ? k.intra.try_4x4 : proposed == MbType::Intra4x4;
-  await_neighbours(k, place, try_8x8 || try_4x4, scratch);
-  read_surround(picture, k.output.unfiltered, place, try_8x8 || try_4x4, scratch.surround);
-
+DEVICE void try_type(const CodeIntra& k, const Place& place, const IntraChoices& tried, int warp,
+                     Scratch& scratch) {
   IntraCoder coder(k.residual, k.intra, place, scratch);
-  coder.predict_16x16();
-  const IntraChoice choice = choose_intra(coder, coder.code_16x16(), try_8x8, try_4x4, kUnaffordable);
+  Trials& trials = scratch.trials;
+  if (warp == 0) {
+    coder.predict_16x16();
+    const IntraCost cost = coder.code_16x16();
+    once([&] {
+      trials.unsplit = cost;
+      trials.shared = coder.shared_cost();
+      trials.intra_16x16_mode = coder.intra_16x16_mode();
+      trials.intra_chroma_mode = coder.intra_chroma_mode();
+    });
+  } else if (warp == 1 ? tried.try_8x8 : tried.try_4x4) {
+    const IntraCost cost = warp == 1 ? coder.code_8x8(kUnaffordable) : coder.code_4x4(kUnaffordable);
+    once([&] { trials.split_luma[warp - 1] = cost; });
+  }
+}
+
+DEVICE void emit_best(const CodeIntra& k, const Place& place, const IntraChoices& tried, Scratch& scratch) {
+  const CurrentPicture& picture = k.picture;
+  const int macroblock = place.index;
+  const Trials& trials = scratch.trials;
+  const IntraChoice choice =
+      choose_intra(trials, trials.unsplit, tried.try_8x8, tried.try_4x4, kUnaffordable);
   const IntraResult& chosen = scratch.split[choice.type == MbType::Intra8x8 ? 0 : 1];
   if (choice.type != MbType::Intra16x16) adopt_luma(chosen, scratch.unsplit);
   Lanes<uint32_t> masks;
@@ -72,7 +106,7 @@ DEVICE void code_macroblock(const CodeIntra& k, IntraScratch& scratch, int macro
     publish(&k.output.done[macroblock], edges);
   });
   if (!pcm) {
-    emit_levels(k.output, place, {choice.type, false, coder.intra_16x16_mode(), coder.intra_chroma_mode()},
+    emit_levels(k.output, place, {choice.type, false, trials.intra_16x16_mode, trials.intra_chroma_mode},
                 scratch.unsplit.levels, masks);
   }
   if (has_modes) {
@@ -81,20 +115,74 @@ DEVICE void code_macroblock(const CodeIntra& k, IntraScratch& scratch, int macro
       k.output.records[macroblock].intra.rem_mode[i] = chosen.modes.rem_mode[i];
     });
   }
-  if (all) emit_intra_motion(k.output, place);
+  if (k.proposals == nullptr) emit_intra_motion(k.output, place);
 }
 
-DEVICE void code_intra(const CodeIntra& k, IntraScratch& scratch, int) {
+// Between inter macroblocks the wavefront delays the next picture, so it tries only what was proposed.
+DEVICE IntraChoices types_to_try(const CodeIntra& k, int macroblock) {
+  if (k.proposals == nullptr) return k.intra;
+  const auto proposed = static_cast<MbType>(k.proposals[macroblock].intra_type);
+  return {proposed == MbType::Intra8x8, proposed == MbType::Intra4x4, k.intra.header_price};
+}
+
+// Turns tickets, which have to rise, into the intra macroblocks in their order.
+class IntraList {
+ public:
+  // Negative past the last one. Each lane counts the marks of one word.
+  DEVICE int at(const CodeIntra& k, int ticket) {
+    const Geometry& geometry = k.picture.geometry;
+    if (k.intra_marks == nullptr)
+      return ticket < geometry.macroblocks() ? static_cast<int>(k.order[ticket]) : -1;
+    for (; word_ < runs_of(geometry); word_ += kLanes) {
+      const auto marks = per_lane(
+          [&](int lane) { return word_ + lane < runs_of(geometry) ? k.intra_marks[word_ + lane] : 0; });
+      const auto ends = running_sum<kLanes>(per_lane([&](int lane) { return count_bits(marks[lane]); }));
+      const uint32_t beyond = ballot([&](int lane) { return passed_ + ends[lane] > ticket; });
+      if (beyond != 0) {
+        const int holder = lowest_bit(beyond);
+        const uint32_t word = from_lane(marks, holder);
+        const int from_end = passed_ + from_lane(ends, holder) - ticket;
+        const int bit = highest_bit(ballot([&](int lane) { return count_bits(word >> lane) == from_end; }));
+        return static_cast<int>(k.order[(word_ + holder) * kLanes + bit]);
+      }
+      passed_ += from_lane(ends, kLanes - 1);
+    }
+    return -1;
+  }
+
+ private:
+  int word_ = 0;
+  int passed_ = 0;  // The marks before that word.
+};
+
+// Takes the next macroblock, and waits until all that it is predicted from is in the scratch.
+DEVICE void fetch_next(const CodeIntra& k, IntraList& list, Scratch& scratch) {
+  const int macroblock = list.at(k, take_ticket(&k.output.totals->intra_tickets));
+  once([&] { scratch.macroblock = macroblock; });
+  if (macroblock < 0) return;
+  const Place place(k.picture, macroblock);
+  const IntraChoices tried = types_to_try(k, macroblock);
+  read_source(k.picture, place, scratch.source);
+  await_neighbours(k, place, tried.try_8x8 || tried.try_4x4, scratch);
+  read_surround(k.picture, k.output.unfiltered, place, tried.try_8x8 || tried.try_4x4, scratch.surround);
+}
+
+DEVICE void code_intra(const CodeIntra& k, Scratch& scratch, int) {
+  IntraList list;
   for (;;) {
-    const int ticket = take_ticket(&k.output.totals->intra_tickets);
-    if (ticket >= k.picture.geometry.macroblocks()) return;
-    const int macroblock = static_cast<int>(k.order[ticket]);
-    if (k.output.done[macroblock] == 0) code_macroblock(k, scratch, macroblock);
+    each_warp<kWarps>([&](int warp) {
+      if (warp == 0) fetch_next(k, list, scratch);
+    });
+    if (scratch.macroblock < 0) return;
+    const Place place(k.picture, scratch.macroblock);
+    const IntraChoices tried = types_to_try(k, place.index);
+    each_warp<kWarps>([&](int warp) { try_type(k, place, tried, warp, scratch); });
+    first_warp([&] { emit_best(k, place, tried, scratch); });
   }
 }
 
 }  // namespace
 
-WARP_KERNEL(CodeIntra, IntraScratch, code_intra)
+TEAM_KERNEL(CodeIntra, Scratch, kWarps, code_intra)
 
 }  // namespace cudah264

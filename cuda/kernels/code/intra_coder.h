@@ -22,7 +22,8 @@ struct IntraScratch {
   Samples source;
   Surround surround;
   int8_t border_modes[2][4];  // Left, then above; -1 where there is no macroblock.
-  Palette palettes[2];
+  Palette palette_8x8;
+  Palette palettes_4x4[2];
   Transposer transposer;
   IntraResult unsplit;   // Intra 16x16.
   IntraResult split[2];  // 8x8, then 4x4.
@@ -92,12 +93,12 @@ class IntraCoder {
     NO_UNROLL for (int index = 0; index < 4; ++index) {
       const IntraBlock block = intra_block<8>(scratch_.surround, 8 * (index % 2), 8 * (index / 2));
       make_palettes<8>(scratch_.surround, result.samples, per_lane([&](int) { return block; }),
-                       scratch_.palettes);
+                       &scratch_.palette_8x8);
       const int predicted = predicted_mode(result, block);
       const auto modes = shortlist_8x8(block, predicted);
       auto rows = per_lane([&](int lane) {
-        return Bytes8{scratch_.palettes[0].predict<8>(modes[lane], 0, lane % 8),
-                      scratch_.palettes[0].predict<8>(modes[lane], 4, lane % 8)};
+        return Bytes8{scratch_.palette_8x8.predict<8>(modes[lane], 0, lane % 8),
+                      scratch_.palette_8x8.predict<8>(modes[lane], 4, lane % 8)};
       });
       const auto source = per_lane(
           [&](int lane) { return load<Bytes8>(&scratch_.source.luma[block.y + lane % 8][block.x]); });
@@ -140,7 +141,7 @@ class IntraCoder {
         active[lane] = real && allows(block, lane % 16);
         return block;
       });
-      make_palettes<4>(scratch_.surround, result.samples, blocks, scratch_.palettes);
+      make_palettes<4>(scratch_.surround, result.samples, blocks, scratch_.palettes_4x4);
       Lanes<Block4> predictions;
       Lanes<Run<16>> runs;
       Lanes<int> predicted;
@@ -148,7 +149,7 @@ class IntraCoder {
         if (!active[lane]) return RankedMode::none();
         const IntraBlock& block = blocks[lane];
         predicted[lane] = predicted_mode(result, block);
-        predictions[lane] = scratch_.palettes[lane / 16].predict_block<4>(lane % 16, 0, 0);
+        predictions[lane] = scratch_.palettes_4x4[lane / 16].predict_block<4>(lane % 16, 0, 0);
         int scaled[16];
         quantiser.transform(load_block4(&scratch_.source.luma[block.y][block.x], 16), predictions[lane],
                             scaled);
@@ -179,6 +180,8 @@ class IntraCoder {
     return total;
   }
 
+  // Chroma and the header, which every type has. It is zero in a coder that has not run code_16x16().
+  [[nodiscard]] DEVICE IntraCost shared_cost() const { return shared_; }
   [[nodiscard]] DEVICE int intra_16x16_mode() const { return luma_mode_; }
   [[nodiscard]] DEVICE int intra_chroma_mode() const {
     return chroma_mode_ % 2 == 0 ? 2 - chroma_mode_ : chroma_mode_;
@@ -221,7 +224,7 @@ class IntraCoder {
       const int x = 4 * (lane & 1);
       const int y = 2 * (lane & 2);
       return satd_4x4(load_block4(&scratch_.source.luma[block.y + y][block.x + x], 16),
-                      scratch_.palettes[0].predict_block<8>(mode_of(lane), x, y));
+                      scratch_.palette_8x8.predict_block<8>(mode_of(lane), x, y));
     }));
     auto modes = per_lane([&](int) { return predicted; });
     RankedMode previous = RankedMode::of(-1, 15);
@@ -251,7 +254,8 @@ struct IntraChoice {
 
 // After code_16x16(), which gave `unsplit`. A split type has to cost less than `limit`. Where the 8x8
 // transform exists, 4x4 blocks are tried only once 8x8 blocks have come near Intra 16x16.
-DEVICE IntraChoice choose_intra(IntraCoder& coder, IntraCost unsplit, bool try_8x8, bool try_4x4, int limit) {
+template <class Coder>
+DEVICE IntraChoice choose_intra(Coder& coder, IntraCost unsplit, bool try_8x8, bool try_4x4, int limit) {
   IntraChoice best{h264::MbType::Intra16x16, unsplit};
   if (try_8x8) {
     const int bar = lesser(limit, best.cost.cost);
