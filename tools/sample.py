@@ -16,12 +16,12 @@ import av
 from cudah264.errors import Error
 from cudah264.files import command, nvdec
 from cudah264.files.containers import CONTAINERS
+from cudah264.files.device import chosen_gpu
 from cudah264.files.errors import SetupError, TranscodeError
 from cudah264.files.names import free_name
 from cudah264.files.properties import check_properties, with_defaults
 from cudah264.files.transcode import Result
 from cudah264.options import option_table
-from cudah264.session import Format, PixelFormat, Session
 
 PROGRAM = "tools/encode"
 
@@ -55,16 +55,6 @@ def _launch_line(properties: dict[str, str], output: Path) -> list[str]:
     ]
 
 
-def _chosen_gpu(options: dict[str, str]) -> int | None:
-    """The element chooses its backend as the library does."""
-    with Session({name: options[name] for name in options.keys() & {"backend", "cuda-device-id"}}) as session:
-        try:
-            session.open(Format(PixelFormat.I420, 16, 16))
-        except Error as error:
-            raise TranscodeError(str(error).rstrip(".")) from None
-        return session.gpu
-
-
 def _launch(line: list[str], stop: Event) -> int:
     # In a session of its own it gets one SIGINT, from here, on which it ends the file.
     with subprocess.Popen(
@@ -94,7 +84,10 @@ def _encode_sample(arguments: Namespace, stop: Event) -> None:
             raise SetupError(f"the element has no property {name} to set")
     if os.path.lexists(reconstruction := options.get("recon-location", "")):
         raise TranscodeError(f"{reconstruction} exists already")
-    gpu = _chosen_gpu(options)
+    try:
+        gpu = chosen_gpu(options)  # The element chooses as the library does.
+    except Error as error:
+        raise TranscodeError(str(error).rstrip(".")) from None
     output = free_name(Path(), "sample", "-h264", CONTAINERS["mp4"].suffixes[0])
     line = _launch_line(with_defaults(dict(arguments.set)), output)
     plugins = shlex.quote(os.environ.get("GST_PLUGIN_PATH", ""))

@@ -18,13 +18,13 @@ from typing import Any, BinaryIO
 
 import av
 
-from .. import _native
 from ..errors import CancelledError, Error
 from ..session import NoticeKind, Session
-from ..times import to_nanoseconds
+from ..times import to_nanoseconds, to_ticks
 from . import nvdec, reading
 from .containers import CONTAINERS, Container, container_for
 from .destination import Destination, FileDestination, PipeDestination
+from .device import chosen_gpu
 from .errors import SetupError, TranscodeError
 from .images import find_images
 from .input_bytes import POLL_SECONDS
@@ -61,12 +61,6 @@ def _sentence(error: BaseException) -> str:
     return str(getattr(error, "strerror", None) or error).rstrip(".")
 
 
-def _gpu_to_decode_on(session: Session) -> int | None:
-    """The one that the encoder will choose."""
-    gpu = max(0, int(session.get_option("cuda-device-id") or 0))
-    return gpu if session.get_option("backend") != "cpu" and gpu < _native.count_gpus() else None
-
-
 class _Job:
     def __init__(
         self,
@@ -88,7 +82,10 @@ class _Job:
         self._frames_sent = 0
         self._earliest_time = 0
         self._fraction_sent: float | None = None
-        gpu = _gpu_to_decode_on(self.session) if use_nvdec else None
+        try:
+            gpu = chosen_gpu(settings.options) if use_nvdec else None
+        except Error as error:
+            raise TranscodeError(_sentence(error)) from error
 
         def open_input(give_up: threading.Event) -> tuple[Source, Video]:
             opened = Source(source, fps, give_up)
@@ -161,7 +158,8 @@ class _Job:
         if frame := step.frame:
             # Frames that share a time would share a tick, and a player would show only one of them.
             time = max(frame.time - self._muxer.origin, self._earliest_time)
-            self._earliest_time = time + to_nanoseconds(1, self._muxer.time_base) * 9 // 10
+            tick = self._muxer.time_base
+            self._earliest_time = to_nanoseconds(to_ticks(time, tick) + 1, tick)
             stated = self._reader.source.seconds
             self._frames_sent += 1
             self._fraction_sent = (time + frame.duration) / 1e9 / stated if stated else step.fraction_read

@@ -160,6 +160,12 @@ def test_bad_requests_name_their_cause_and_leave_nothing(encode):
         assert sorted(os.listdir()) == before
 
 
+def test_a_gpu_that_is_asked_for_and_is_not_there_is_named(encode):
+    ffmpeg(f"{PICTURE} in.mp4")
+    message = encode("in.mp4", "--set=backend=cuda", "--set=cuda-device-id=99", status=1).err
+    assert "Nothing was written" in message and os.listdir() == ["in.mp4"]
+
+
 def wait_for_output(process):
     while process.poll() is None and not (os.path.exists("out.mp4") and os.stat("out.mp4").st_size > 50_000):
         time.sleep(0.01)

@@ -11,8 +11,9 @@ from functools import cache
 from typing import Any
 
 from cudah264.errors import DeviceError, Error, OutOfMemoryError
+from cudah264.files.device import chosen_gpu
 from cudah264.files.errors import SetupError, TranscodeError
-from cudah264.session import Format, PixelFormat, Session
+from cudah264.files.properties import check_properties
 
 from .library import BatchError, Job, written_whole
 
@@ -33,15 +34,11 @@ def _first_visible_gpus() -> str:
     return _visible_gpus()
 
 
-@cache
-def _hold_context(backend: str) -> Session:
-    """An encoder that stays open keeps the CUDA context from one file to the next."""
-    session = Session({"backend": backend})
+def _require_backend(properties: Mapping[str, str]) -> None:
     try:
-        session.open(Format(PixelFormat.I420, 16, 16))
+        chosen_gpu(check_properties(properties).options)
     except Error as error:
         raise SetupError(str(error)) from None
-    return session
 
 
 def _transcode(job: Job, properties: Mapping[str, str]) -> Outcome:
@@ -54,7 +51,7 @@ def _transcode(job: Job, properties: Mapping[str, str]) -> Outcome:
         raise BatchError(f"{host} does not see {job.partials}: every node needs the same shared storage")
 
     try:
-        _hold_context(properties["backend"])
+        _require_backend(properties)
         with written_whole(job.output, job.partials) as partial:
             outcome = {"status": "encoded", **asdict(transcode(job.source, partial, properties))}
     except SetupError as error:
