@@ -25,8 +25,16 @@ def usual_kbps(bench: Harness, clip: Clip, quantizer: int) -> int:
     return max(1, round(size * 8 * clip.fps / clip.frames / 1000))
 
 
+def metrics(config: Config) -> list[str]:
+    """A tune for measuring is judged by its measure. Any other is judged by all, since each can be gamed."""
+    if config.psy_tune in ("psnr", "ssim"):
+        return ["psnr" if config.psy_tune == "psnr" else "ssim_db"]
+    return ["psnr", "ssim_db", *(["vmaf_neg", "vmaf_neg_worst"] if quality.has_vmaf() else [])]
+
+
 def sweep(bench: Harness, config: Config, peer: bool = False, starved: Collection[Clip] = ()) -> Curves:
     """Our curves, or x264's. A clip of which a point fails is left out. `starved` runs only those clips."""
+    vmaf = "vmaf_neg" in metrics(config)
 
     def measure(key: tuple[Clip, int]) -> Point:
         clip, quantizer = key
@@ -34,7 +42,7 @@ def sweep(bench: Harness, config: Config, peer: bool = False, starved: Collectio
         if starved:
             point = max(1, point // STARVATION)
         if peer:
-            return bench.reference.point(config.x264(point), clip)
+            return bench.reference.point(config.x264(point), clip, vmaf)
         stream, reconstruction = bench.temporary(".264"), bench.temporary(".yuv")
         try:
             if bench.arguments.exact:
@@ -44,7 +52,8 @@ def sweep(bench: Harness, config: Config, peer: bool = False, starved: Collectio
                 quality.require_exact_decode(stream, reconstruction, clip)
             else:
                 bench.encode(config, point, clip, stream)
-            return quality.measure(stream, clip)
+            measured = quality.measure(stream, clip)
+            return quality.with_vmaf(measured, stream, clip) if vmaf else measured
         finally:
             stream.unlink(missing_ok=True)
             reconstruction.unlink(missing_ok=True)
@@ -64,25 +73,31 @@ def saved(curves: Curves) -> dict[str, list[dict[str, float]]]:
 
 
 def compare(bench: Harness, config: Config) -> None:
-    config = config.with_defaults(PSNR)
-    metric = "ssim_db" if config.psy_tune == "ssim" else "psnr"
     ours, theirs = sweep(bench, config), sweep(bench, config, peer=True)
     apart = [c for c in ours.keys() & theirs.keys() if ours[c][-1].psnr >= theirs[c][0].psnr]
     if config.by_bitrate and apart:
         ours |= sweep(bench, config, starved=apart)
-    rates: dict[str, float | None] = {clip.name: None for clip in bench.quality_clips}
-    for clip in ours.keys() & theirs.keys():
-        with bench.attempt(f"{config.name} {clip.name}"):
-            rates[clip.name] = quality.bd_rate(ours[clip], theirs[clip], metric)
-    known = [rate for rate in rates.values() if rate is not None]
-    complete = len(known) == len(rates)
-    summary = {"mean": mean(known) if complete else None, "worst": max(known) if complete else None}
-    row = {"config": config.name, "against": config.peer_preset, "metric": metric} | summary | rates
-    bench.report.add("bd_rate_percent", row, settings=config.settings, ours=saved(ours), x264=saved(theirs))
+    for metric in metrics(config):
+        # A reference file may lack the worst frames.
+        if any(getattr(point, metric) is None for curve in theirs.values() for point in curve):
+            continue
+        rates: dict[str, float | None] = {clip.name: None for clip in bench.quality_clips}
+        for clip in ours.keys() & theirs.keys():
+            with bench.attempt(f"{config.name} {clip.name} {metric}"):
+                rates[clip.name] = quality.bd_rate(ours[clip], theirs[clip], metric)
+        known = [rate for rate in rates.values() if rate is not None]
+        complete = len(known) == len(rates)
+        summary = {"mean": mean(known) if complete else None, "worst": max(known) if complete else None}
+        row = {"config": config.name, "against": config.peer_preset, "metric": metric} | summary | rates
+        bench.report.add(
+            "bd_rate_percent", row, settings=config.settings, ours=saved(ours), x264=saved(theirs)
+        )
 
 
 def compression(bench: Harness) -> None:
-    """BD-rate against x264's same preset, tune and profile. Negative is better."""
+    """BD-rate against x264's same preset, tune and profile, in each measure. Negative is better."""
+    if not quality.has_vmaf():
+        print("VMAF NEG is left out: Netflix's `vmaf` program is not on the path.")
     for config in bench.configs:
         compare(bench, config)
 

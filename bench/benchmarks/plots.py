@@ -21,6 +21,12 @@ OURS: Row = {"color": "#4f8f00", "marker": "o", "label": "cudah264enc"}
 THEIRS: Row = {"color": "#555555", "marker": "s", "label": "x264", "linestyle": "--"}
 LABEL_GAP = 1.15  # The ratio of speeds that a label is wide.
 COLUMNS = 3
+MEASURES = {
+    "psnr": "PSNR (dB)",
+    "ssim_db": "SSIM (dB)",
+    "vmaf_neg": "VMAF NEG",
+    "vmaf_neg_worst": "VMAF NEG of the worst twentieth",
+}
 
 
 def file_name(text: str) -> str:
@@ -57,8 +63,7 @@ def rate_distortion(row: Row, path: Path) -> None:
         for panel, clip in zip(panels, clips, strict=True):
             for points, style in ((row["ours"][clip], OURS), (row["x264"][clip], THEIRS)):
                 panel.plot([p["kbps"] for p in points], [p[row["metric"]] for p in points], **style)
-            label = "PSNR (dB)" if row["metric"] == "psnr" else "SSIM (dB)"
-            panel.set(title=f"{clip}: {row[clip]:+.1f}%", xlabel="kbit/s", ylabel=label)
+            panel.set(title=f"{clip}: {row[clip]:+.1f}%", xlabel="kbit/s", ylabel=MEASURES[row["metric"]])
             _log_x(panel)
 
 
@@ -142,7 +147,8 @@ def draw(files: list[Path], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for result in results:
         for row in result.get("bd_rate_percent", []):
-            rate_distortion(row, folder / f"rd-{file_name(row['config'])}.png")
+            name = row["config"] + ("" if row["metric"] == "psnr" else f"-{row['metric']}")
+            rate_distortion(row, folder / f"rd-{file_name(name)}.png")
         if "occupancy" in result:
             occupancy(result["occupancy"], folder / "occupancy.png")
     if any("speed" in result for result in results):

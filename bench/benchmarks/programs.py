@@ -4,18 +4,21 @@ import os
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+from typing import IO
 
 from . import Failure
 
 FFMPEG = ["ffmpeg", "-nostdin", "-hide_banner", "-y"]
 
 
-def run(command: Sequence[str | Path], environment: dict[str, str] | None = None) -> str:
+def run(
+    command: Sequence[str | Path], environment: dict[str, str] | None = None, stdin: IO[bytes] | None = None
+) -> str:
     """The program's standard output, then its standard error."""
     try:
         done = subprocess.run(
             command,
-            stdin=subprocess.DEVNULL,
+            stdin=stdin or subprocess.DEVNULL,
             env=os.environ | (environment or {}),
             capture_output=True,
             text=True,

@@ -1,9 +1,11 @@
 """How close a stream is to its source, and how two rate-distortion curves compare."""
 
+import json
 import re
+import shutil
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -22,6 +24,8 @@ class Point:
     bytes: int
     psnr: float
     ssim_db: float
+    vmaf_neg: float | None = None
+    vmaf_neg_worst: float | None = None  # The mean of the worst twentieth of the frames, which shows pumping.
 
 
 def _decode(arguments: list[str | Path], frames: int) -> str:
@@ -53,6 +57,32 @@ def measure(stream: Path, source: Clip, frames: int = 0, ssim: bool = True) -> P
     y, u, v = (min(float(value), 100) for value in psnr.groups())
     ssim_db = re.search(r"SSIM Y:\S+ \((\S+)\)", log)
     return Point(stream.stat().st_size, (6 * y + u + v) / 8, min(float(ssim_db[1]), 100) if ssim_db else 0)
+
+
+def has_vmaf() -> bool:
+    return shutil.which("vmaf") is not None
+
+
+def with_vmaf(point: Point, stream: Path, source: Clip) -> Point:
+    """Adds the scores of Netflix's program, from the model that gives no credit for sharpening."""
+    log = stream.with_suffix(".json")
+    decode = [*programs.FFMPEG, "-v", "quiet", *RAW_H264, str(stream), "-f", "yuv4mpegpipe", "-"]
+    options: list[str | Path] = [
+        "-m",
+        "version=vmaf_v0.6.1neg",
+        "--subsample",
+        "3",
+        "--quiet",
+        "--json",
+        "-o",
+        log,
+    ]
+    with subprocess.Popen(decode, stdout=subprocess.PIPE) as ffmpeg:
+        programs.run(["vmaf", "-r", source.path, "-d", "/dev/stdin", *options], stdin=ffmpeg.stdout)
+    scores = sorted(frame["metrics"]["vmaf"] for frame in json.loads(log.read_text())["frames"])
+    log.unlink()
+    worst = scores[: max(1, round(len(scores) / 20))]
+    return replace(point, vmaf_neg=float(np.mean(scores)), vmaf_neg_worst=float(np.mean(worst)))
 
 
 def require_same_frames(decoded: IO[bytes], reconstruction: Path, clip: Clip, decoder: str) -> None:

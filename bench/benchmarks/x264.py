@@ -26,14 +26,16 @@ class Reference:
         self._temporary = temporary
         self._points: dict[tuple[str, str], Point] = {}
         for row in csv.DictReader(path.read_text().splitlines() if path else []):
-            point = Point(int(row["bytes"]), float(row["psnr"]), float(row["ssim_db"]))
+            vmaf = {name: float(row[name]) for name in ("vmaf_neg", "vmaf_neg_worst") if row.get(name)}
+            point = Point(int(row["bytes"]), float(row["psnr"]), float(row["ssim_db"]), **vmaf)
             self._points[row["clip"], f"{row['options']} {row['point']}"] = point
 
-    def point(self, options: list[str], clip: Clip) -> Point:
+    def point(self, options: list[str], clip: Clip, vmaf: bool = False) -> Point:
         key = (clip.name, " ".join(options))
-        if key not in self._points:
+        if key not in self._points or (vmaf and self._points[key].vmaf_neg is None):
             stream = self._temporary(".264")
             encode(["--threads", "1", *options], clip, stream)
-            self._points[key] = quality.measure(stream, clip)
+            point = quality.measure(stream, clip)
+            self._points[key] = quality.with_vmaf(point, stream, clip) if vmaf else point
             stream.unlink()
         return self._points[key]

@@ -162,7 +162,9 @@ def test_entropy_coding_is_measured_for_the_plain_presets_that_use_cabac(bench):
 
 
 def test_compression_and_speed_give_the_plots(bench, root, tmp_path):
-    (row,) = bench("compression medium --exact")["bd_rate_percent"]
+    rows = bench("compression medium --exact")["bd_rate_percent"]
+    assert column(rows, "metric")[:2] == ["psnr", "ssim_db"] and rows[0]["mean"] != rows[1]["mean"]
+    row = rows[0]
     curves = [[Point(p["bytes"], p["psnr"], 0) for p in row[side]["bars"]] for side in ("ours", "x264")]
     for curve in curves:
         assert len(curve) == 4
@@ -173,10 +175,26 @@ def test_compression_and_speed_give_the_plots(bench, root, tmp_path):
     assert [row["cores"] for row in result["speed"]] == ["all", 1]
     assert all(row["psnr"] >= row["x264_psnr"] for row in result["speed"])
     subprocess.run([root / "tools/bench", "plot", *tmp_path.glob("*.json"), "--output", tmp_path], check=True)
-    assert sorted(path.name for path in tmp_path.glob("*.png")) == [
+    plots = {
         "rd-medium.png",
         "speed-against-bd-rate.png",
-    ]
+        *(f"rd-medium-{r['metric']}.png" for r in rows[1:]),
+    }
+    assert {path.name for path in tmp_path.glob("*.png")} == plots
+
+
+def test_vmaf_gets_the_decoded_frames_and_gives_a_mean_and_the_worst_twentieth(clip, tmp_path, monkeypatch):
+    """A script stands in for Netflix's program, which Debian does not package."""
+    scores = json.dumps({"frames": [{"metrics": {"vmaf": score}} for score in [90] * 38 + [40, 60]]})
+    program = tmp_path / "vmaf"
+    program.write_text(f'#!/bin/bash\ncat "$4" >{tmp_path}/got.y4m\necho \'{scores}\' >"${{@: -1}}"\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    stream = tmp_path / "lossless.264"
+    subprocess.run(["x264", "--quiet", "--qp", "0", "-o", stream, clip.path], check=True)
+    assert quality.with_vmaf(Point(1, 2, 3), stream, clip) == Point(1, 2, 3, 88, 50)
+    got = Clip.open(tmp_path / "got.y4m")
+    assert got.frames == clip.frames and (got.frame(5) == clip.frame(5)).all()
 
 
 def test_one_failure_does_not_stop_the_rest(bench):
