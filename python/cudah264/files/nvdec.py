@@ -11,7 +11,7 @@ from av.codec.hwaccel import HWAccel
 # Not JPEG, which NVDEC decodes more slowly than a few cores do.
 _CODECS = frozenset({"av1", "h264", "hevc", "mpeg1video", "mpeg2video", "mpeg4", "vc1", "vp8", "vp9", "wmv3"})
 # A thread waits for each picture that it has asked for. With several, the engine has the next one meanwhile.
-THREADS = 3
+THREADS = 1
 _COPIED_FIELDS = ("extradata", "width", "height", "color_range", "color_primaries", "color_trc", "colorspace")
 
 
