@@ -1,12 +1,14 @@
 // The GObject type. Its virtual functions hand over to C++ and catch what that throws.
 #include "gst/element.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "gst/caps/formats.h"
 #include "gst/caps/sink_caps.h"
 #include "gst/memory/allocation.h"
 #include "gst/messages.h"
+#include "gst/metas.h"
 #include "gst/properties/presets.h"
 #include "gst/stream.h"
 
@@ -212,6 +214,13 @@ GstPadProbeReturn before_buffer(GstPad* /*pad*/, GstPadProbeInfo* probe, gpointe
   return GST_PAD_PROBE_HANDLED;
 }
 
+void invalidate(GstElement* element, guint64 running_time) {
+  const int64_t time = GST_CLOCK_TIME_IS_VALID(running_time)
+                           ? static_cast<int64_t>(std::min<guint64>(running_time, INT64_MAX))
+                           : CUDAH264_NO_TIME;
+  attempt(element, [&] { check(cudah264_invalidate(parts_of(element).encoder.get(), time)); });
+}
+
 void add_pad_template(GstElementClass* element_class, const char* name, GstPadDirection direction,
                       const Owned<GstCaps>& caps) {
   GST_MINI_OBJECT_FLAG_SET(caps.get(), GST_MINI_OBJECT_FLAG_MAY_BE_LEAKED);
@@ -229,6 +238,12 @@ void element_class_init(GstCudaH264EncClass* own_class) {
       g_param_spec_boxed("stats", "stats", "Backend, device, frames, bytes, mean QP and time per stage",
                          GST_TYPE_STRUCTURE,
                          static_cast<GParamFlags>(G_PARAM_READABLE | G_PARAM_STATIC_STRINGS)));
+
+  g_signal_new_class_handler("invalidate", G_TYPE_FROM_CLASS(own_class),
+                             static_cast<GSignalFlags>(G_SIGNAL_RUN_LAST | G_SIGNAL_ACTION),
+                             G_CALLBACK(invalidate), nullptr, nullptr, nullptr, G_TYPE_NONE, 1,
+                             G_TYPE_UINT64);
+  register_frame_meta();
 
   GstElementClass* element_class = GST_ELEMENT_CLASS(own_class);
   element_class->change_state = change_state;

@@ -7,6 +7,8 @@
 namespace cudah264::gst {
 namespace {
 
+constexpr const char* kFrameMeta = "GstCudaH264FrameMeta";
+
 template <class Meta, class Visit>
 void for_each_meta(GstBuffer* buffer, GType api, const Visit& visit) {
   gpointer position = nullptr;
@@ -107,6 +109,19 @@ Owned<GstBuffer> metas_alone(GstBuffer* buffer, const GstVideoInfo& input, const
     }
   }
   return kept;
+}
+
+// Parsers and payloaders pass on a meta that has no tags.
+void register_frame_meta() {
+  const gchar* tags[] = {nullptr};
+  if (gst_meta_get_info(kFrameMeta) == nullptr)
+    gst_meta_register_custom(kFrameMeta, tags, nullptr, nullptr, nullptr);
+}
+
+void add_frame_meta(GstBuffer* buffer, const cudah264_packet& packet) {
+  gst_structure_set(gst_custom_meta_get_structure(gst_buffer_add_custom_meta(buffer, kFrameMeta)),
+                    "temporal-layer", G_TYPE_INT, packet.temporal_layer, "repairs", G_TYPE_BOOLEAN,
+                    packet.repairs, nullptr);
 }
 
 }  // namespace cudah264::gst

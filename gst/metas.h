@@ -24,4 +24,8 @@ std::vector<cudah264_region> regions_from_metas(GstBuffer* buffer, const GstVide
 Owned<GstBuffer> metas_alone(GstBuffer* buffer, const GstVideoInfo& input, const cudah264_stream_info& coded,
                              const PropertySnapshot& properties);
 
+// The custom meta GstCudaH264FrameMeta tells a packet's temporal layer, and whether it repairs a loss.
+void register_frame_meta();
+void add_frame_meta(GstBuffer* buffer, const cudah264_packet& packet);
+
 }  // namespace cudah264::gst

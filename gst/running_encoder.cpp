@@ -7,14 +7,17 @@
 
 #include "gst/key_requests.h"
 #include "gst/messages.h"
+#include "gst/metas.h"
 #include "gst/statistics.h"
 
 namespace cudah264::gst {
 
-RunningEncoder::RunningEncoder(GstVideoEncoder* element, cudah264_encoder* encoder, bool posts_statistics)
+RunningEncoder::RunningEncoder(GstVideoEncoder* element, cudah264_encoder* encoder, bool posts_statistics,
+                               bool has_layers)
     : element_(element),
       encoder_(encoder),
       posts_statistics_(posts_statistics),
+      has_layers_(has_layers),
       output_([this] { run_output(); }) {}
 
 RunningEncoder::~RunningEncoder() {
@@ -105,6 +108,7 @@ void RunningEncoder::fill(GstVideoCodecFrame& frame, const cudah264_packet& pack
                           const TimeBase& time_base) {
   const StreamLock lock(element_);
   frame.output_buffer = gst_buffer_new_memdup(packet.data, packet.data_size);
+  if (has_layers_ || packet.repairs != 0) add_frame_meta(frame.output_buffer, packet);
   frame.pts = time_base.pts_at(packet.pts);
   frame.dts = time_base.pts_at(packet.dts);
   if (frame.duration == 0 || !GST_CLOCK_TIME_IS_VALID(frame.duration))

@@ -19,7 +19,7 @@ namespace cudah264::gst {
 // One thread submits, drops and drains.
 class RunningEncoder {
  public:
-  RunningEncoder(GstVideoEncoder* element, cudah264_encoder* encoder, bool posts_statistics);
+  RunningEncoder(GstVideoEncoder* element, cudah264_encoder* encoder, bool posts_statistics, bool has_layers);
   // Drops what is in flight. Where nothing is, the encoder can be opened again and go on with its stream.
   ~RunningEncoder();
   RunningEncoder(const RunningEncoder&) = delete;
@@ -55,6 +55,7 @@ class RunningEncoder {
   GstVideoEncoder* element_;
   cudah264_encoder* encoder_;
   bool posts_statistics_;
+  bool has_layers_;
 
   std::once_flag failure_posted_;
   std::mutex mutex_;

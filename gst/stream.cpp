@@ -229,7 +229,8 @@ void Stream::begin_running(const Format& format) {
   format.agreement.apply(encoder_);
   check(cudah264_use_device(encoder_, placement_.current().handle.get()));
   check(cudah264_open(encoder_, &format.agreement.format, nullptr));
-  auto running = std::make_unique<RunningEncoder>(element_, encoder_, format.properties->frame_stats);
+  auto running = std::make_unique<RunningEncoder>(element_, encoder_, format.properties->frame_stats,
+                                                  format.agreement.stream.temporal_layers > 1);
   const std::lock_guard lock(mutex_);
   running_ = std::move(running);
 }

@@ -278,6 +278,7 @@ typedef struct cudah264_stream_info {
   uint8_t parameter_sets[256];
   uint32_t avc_record_size;
   uint8_t avc_record[256];
+  int32_t temporal_layers; /* From 1 to 3. */
 } cudah264_stream_info;
 
 /* Says what cudah264_open() would give. This changes nothing, and does not touch the GPU. */
@@ -386,6 +387,12 @@ CUDAH264_API cudah264_status cudah264_send(cudah264_encoder* encoder, const cuda
  * of the IDR that serves the request, or of the next IDR if that one has been received already. */
 CUDAH264_API cudah264_status cudah264_request_key_frame(cudah264_encoder* encoder, int64_t time, uint64_t id);
 
+/* Says that the receiver lacks the frame whose packet had this pts, and perhaps any later one. The next frame
+ * sent is predicted only from earlier frames. It is an IDR where none of those is stored any more, and always
+ * without the option recovery-window. The time may be off by a millisecond. A time after the last frame sent
+ * does nothing, and CUDAH264_NO_TIME brings an IDR. */
+CUDAH264_API cudah264_status cudah264_invalidate(cudah264_encoder* encoder, int64_t pts_of_first_lost_frame);
+
 /* Has every frame so far coded, without waiting for later ones. This does not wait, and frames may follow. */
 CUDAH264_API cudah264_status cudah264_drain(cudah264_encoder* encoder);
 
@@ -420,6 +427,8 @@ typedef struct cudah264_packet {
   float highest_sample;
   int32_t key_request_count; /* The ids of the requests that this key frame serves. */
   const uint64_t* key_requests;
+  int32_t temporal_layer; /* From 0. No frame needs one of a higher layer. */
+  int32_t repairs; /* It is the first after cudah264_invalidate(), and decodes in spite of that loss. */
 } cudah264_packet;
 
 /* Takes the next packet, in decoding order. A lone thread must not wait for good while the encoder may be

@@ -61,7 +61,9 @@ cudah264_packet view_of(const Packet& packet) {
           .mean_qp = packet.mean_qp,
           .psnr = {packet.psnr[0], packet.psnr[1], packet.psnr[2]},
           .lowest_sample = packet.extremes.lowest,
-          .highest_sample = packet.extremes.highest};
+          .highest_sample = packet.extremes.highest,
+          .temporal_layer = packet.temporal_layer,
+          .repairs = packet.repairs};
 }
 
 // Runs `body` on the encoder's stream, unless another thread is in the middle of a call of the same role.
@@ -147,6 +149,10 @@ cudah264_status cudah264_request_key_frame(cudah264_encoder* encoder, int64_t ti
     usable(encoder, "encoder")
         .stream.request_key_frame(time != CUDAH264_NO_TIME ? std::optional(time) : std::nullopt, id);
   });
+}
+
+cudah264_status cudah264_invalidate(cudah264_encoder* encoder, int64_t pts_of_first_lost_frame) {
+  return guarded([&] { usable(encoder, "encoder").stream.invalidate(pts_of_first_lost_frame); });
 }
 
 cudah264_status cudah264_drain(cudah264_encoder* encoder) {

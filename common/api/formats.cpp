@@ -162,7 +162,8 @@ cudah264_stream_info stream_info_of(const Settings& settings) {
       .held_frames = stream.held_frames,
       .most_in_flight = stream.max_frames_in_flight,
       .average_kbps = limits.average_kbps,
-      .peak_kbps = limits.peak_kbps};
+      .peak_kbps = limits.peak_kbps,
+      .temporal_layers = settings.temporal_layers};
   std::vector<uint8_t> sets;
   h264::append_framed_bytes(sps, h264::NalFormat::ByteStream, sets);
   h264::append_framed_bytes(h264::pps_nal(stream.sequence), h264::NalFormat::ByteStream, sets);

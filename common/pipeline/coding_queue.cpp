@@ -6,7 +6,10 @@
 namespace cudah264 {
 
 CodingQueue::CodingQueue(const Settings& settings, const RateMemory& memory)
-    : rate_(settings.stream.sequence, settings.ceiling, memory) {}
+    : sequence_(settings.stream.sequence),
+      nal_format_(settings.options.nal_format),
+      rate_(sequence_, settings.ceiling, memory),
+      schedule_(sequence_.hrd ? memory.schedule : HrdSchedule()) {}
 
 auto CodingQueue::attempts() {
   return std::ranges::subrange(pictures_.begin() + (accepted_ - received_),
@@ -45,11 +48,29 @@ void CodingQueue::end_collecting() {
   ++collected_;
 }
 
+bool CodingQueue::accepts(const PlannedPicture& planned, std::vector<uint8_t>& bytes) {
+  const h264::AccessUnit& unit = planned.unit;
+  if (!unit.hrd) return rate_.settle(8 * std::ssize(bytes));
+  HrdSchedule schedule = schedule_;
+  const h264::Timing timing = schedule.advance({.hrd = *unit.hrd,
+                                                .tick = h264::tick_of(sequence_.format),
+                                                .pace = planned.rate().pace,
+                                                .begins_period = unit.parameter_sets,
+                                                .reorders = sequence_.max_num_reorder_frames > 0,
+                                                .output_delay_ns = planned.pts_ns - planned.dts_ns});
+  h264::insert_timing(sequence_, unit, timing, nal_format_, bytes);
+  if (!rate_.settle(8 * std::ssize(bytes), schedule.room())) return false;
+  if (const int64_t filler = schedule.remove(8 * std::ssize(bytes)); filler > 0)
+    h264::append_filler(filler, nal_format_, bytes);
+  schedule_ = schedule;
+  return true;
+}
+
 void CodingQueue::settle(Picture& picture, Packet packet) {
   picture.packet = std::move(packet);
   for (Picture& attempt : attempts()) {
     if (refused_ || !attempt.packet) break;
-    refused_ = !rate_.settle(8 * std::ssize(attempt.packet->data));
+    refused_ = !accepts(attempt.planned, attempt.packet->data);
     if (refused_) break;
     attempt.planned = {};
     ++accepted_;
@@ -67,6 +88,12 @@ Packet CodingQueue::take_packet() {
   pictures_.pop_front();
   ++received_;
   return packet;
+}
+
+RateMemory CodingQueue::rate_memory() const {
+  RateMemory memory = rate_.memory();
+  memory.schedule = schedule_;
+  return memory;
 }
 
 }  // namespace cudah264

@@ -59,15 +59,20 @@ class CodingQueue {
   [[nodiscard]] int64_t received() const { return received_; }
   [[nodiscard]] int64_t collected() const { return collected_; }
   [[nodiscard]] int64_t on_device() const { return started_ - collected_; }
-  [[nodiscard]] RateMemory rate_memory() const { return rate_.memory(); }
+  [[nodiscard]] RateMemory rate_memory() const;
 
  private:
   Picture& at(int64_t number) { return pictures_[number - received_]; }
   [[nodiscard]] const Picture& at(int64_t number) const { return pictures_[number - received_]; }
   // The pictures that have started and are not yet accepted.
   auto attempts();
+  // Whether rate control takes the picture. With nal-hrd, this adds its timing and its filler.
+  bool accepts(const PlannedPicture& planned, std::vector<uint8_t>& bytes);
 
+  const h264::Sequence sequence_;
+  const h264::NalFormat nal_format_;
   RateControl rate_;
+  HrdSchedule schedule_;
   std::deque<Picture> pictures_;
   int64_t received_ = 0;
   int64_t accepted_ = 0;

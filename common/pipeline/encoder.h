@@ -23,6 +23,7 @@ struct Frame {
   FrameTime time;   // From the stream's Timeline.
   bool force_idr = false;
   std::optional<int64_t> key_wanted_ns;  // Makes it an IDR, unless there has been one at this time or later.
+  std::optional<int64_t> lost_from_ns;   // The receiver may lack any earlier frame from this time on.
   RateTargets rate;
   Filters filters;
   h264::Sei sei;
@@ -39,6 +40,8 @@ struct Packet {
   bool idr = false;
   bool recovery_point = false;  // An intra refresh begins here.
   bool reference = true;
+  int temporal_layer = 0;
+  bool repairs = false;  // It is the first after a report of loss.
   double mean_qp = 0;
   SampleExtremes extremes{};            // Of a float image.
   std::array<double, 3> psnr{};         // Y, Cb, Cr, with Options::measure_psnr.

@@ -65,6 +65,8 @@ Packet PacketWriter::write(const PlannedPicture& planned, const CodedPicture& co
   packet.idr = unit.header.idr;
   packet.recovery_point = unit.sei.recovery_frame_count.has_value();
   packet.reference = unit.header.nal_ref_idc != 0;
+  packet.temporal_layer = planned.temporal_layer;
+  packet.repairs = planned.repairs;
   packet.mean_qp = coded.mean_qp;
   packet.reconstruction.assign(coded.reconstruction.begin(), coded.reconstruction.end());
   if (options.measure_psnr) {

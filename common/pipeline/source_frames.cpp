@@ -10,6 +10,7 @@ std::shared_ptr<SourceFrame> describe_source(const Frame& frame, const h264::Vid
   source->time = frame.time;
   source->key_wanted_ns = frame.key_wanted_ns;
   source->force_idr = frame.force_idr;
+  source->lost_from_ns = frame.lost_from_ns;
   source->rate = frame.rate;
   source->sei = frame.sei;
   const auto scaled = [](int64_t position, int from, int to) {

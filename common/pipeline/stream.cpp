@@ -1,5 +1,8 @@
 #include "common/pipeline/stream.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "common/support/error.h"
 
 namespace cudah264 {
@@ -33,7 +36,10 @@ void Stream::open(Settings settings, const std::shared_ptr<DeviceContext>& conte
                 " frames are in flight: drain it and receive their packets, or stop it");
   }
   const bool goes_on = timeline_ && !finished_;
-  if (!goes_on) key_requests_.restart();
+  if (!goes_on) {
+    key_requests_.restart();
+    latest_pts_ns_ = lost_from_ns_ = std::nullopt;
+  }
   lock.unlock();
 
   if (recon_path.empty()) {
@@ -123,6 +129,10 @@ void Stream::send(Frame frame, const StatedTime& time, int64_t least_key_interva
   Timeline timeline = *timeline_;  // A frame that is refused leaves no trace.
   frame.time = timeline.place(time);
   frame.rate.mode = settings_.options.rate.mode;
+  frame.rate.nal_hrd = settings_.options.rate.nal_hrd;
+  // HRD parameters promise a cap, which therefore stays.
+  if (settings_.stream.sequence.hrd && peak_bitrate_kbps(frame.rate) == 0)
+    frame.rate = settings_.options.rate;
   const int64_t pts_ns = frame.time.pts_ns;
   frame.force_idr = frame.force_idr || frame.time.starts_over;
 
@@ -130,6 +140,8 @@ void Stream::send(Frame frame, const StatedTime& time, int64_t least_key_interva
   if (frame.time.starts_over) key_requests_.restart();
   key_requests_.hand_to(frame, least_key_interval_ns, settings_.fixed_gops);
   if (frame.time.follows_long_pause) lead_in_.close();
+  const std::optional<int64_t> lost_from_ns = frame.lost_from_ns = std::exchange(lost_from_ns_, std::nullopt);
+  latest_pts_ns_ = pts_ns;
   const LeadIn lead_in = lead_in_;
   lead_in_.add_frame(frame.time);  // Before the frame can set a packet free.
   lock.unlock();
@@ -139,6 +151,7 @@ void Stream::send(Frame frame, const StatedTime& time, int64_t least_key_interva
   } catch (...) {
     lock.lock();
     lead_in_.forget_frames_since(lead_in);
+    if (lost_from_ns) lost_from_ns_ = std::min(*lost_from_ns, lost_from_ns_.value_or(INT64_MAX));
     throw;
   }
   timeline_ = timeline;
@@ -199,6 +212,13 @@ bool Stream::has_ended() const {
 void Stream::request_key_frame(std::optional<int64_t> time_ns, uint64_t id) {
   const std::lock_guard lock(mutex_);
   key_requests_.add(time_ns, id);
+}
+
+// A receiver's times have been rounded on their way.
+void Stream::invalidate(int64_t first_lost_ns) {
+  const int64_t from_ns = std::max(first_lost_ns, INT64_MIN + kSameTimeNs) - kSameTimeNs;
+  const std::lock_guard lock(mutex_);
+  if (latest_pts_ns_ >= from_ns) lost_from_ns_ = std::min(from_ns, lost_from_ns_.value_or(INT64_MAX));
 }
 
 void Stream::cancel() {

@@ -67,6 +67,7 @@ class Stream {
 
   // These are for any thread.
   void request_key_frame(std::optional<int64_t> time_ns, uint64_t id);
+  void invalidate(int64_t first_lost_ns);
   void cancel();
   [[nodiscard]] Statistics statistics() const;
 
@@ -90,6 +91,8 @@ class Stream {
   mutable std::mutex mutex_;  // Guards the rest, though a role's holder may read encoder_ without it.
   int roles_taken_ = 0;
   KeyRequests key_requests_;
+  std::optional<int64_t> latest_pts_ns_;  // Of the frames that have been sent.
+  std::optional<int64_t> lost_from_ns_;   // For the next frame.
   LeadIn lead_in_;
   Statistics statistics_;
   int64_t in_flight_ = 0;

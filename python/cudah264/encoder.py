@@ -51,9 +51,7 @@ class Encoder:
 
         Packets that an exception keeps back come with the next call, so the stream stays whole.
         """
-        time = None if pts is None else to_nanoseconds(operator.index(pts), self.time_base)
-        if time is not None and abs(time) >= 2**62:
-            raise InputError(f"pts={pts} is over a century, in units of time_base={self.time_base}")
+        time = None if pts is None else self._in_nanoseconds(pts)
         with self._turn:
             self._require_open()
             for batch in self._reader.read(frames):
@@ -71,6 +69,14 @@ class Encoder:
             if self._stream.started:
                 self._packets += self._stream.session.drain()
             return self._hand_over()
+
+    def invalidate(self, pts: int) -> None:
+        """Says that the receiver lacks the packet with this `pts`, and perhaps later ones, from any thread.
+
+        The next frame is predicted only from earlier ones. Without `recovery_window` it is a key frame.
+        """
+        self._require_open()
+        self._stream.session.invalidate(self._in_nanoseconds(pts))
 
     def set(self, **options: OptionValue) -> None:
         """Changes options from the next frame on. One that is not live brings a key frame."""
@@ -99,6 +105,12 @@ class Encoder:
             self._reader.check_range(packet)
         packets, self._packets, self._checked = self._packets, [], 0
         return [self._in_ticks(packet) for packet in packets]
+
+    def _in_nanoseconds(self, pts: int) -> int:
+        time = to_nanoseconds(operator.index(pts), self.time_base)
+        if abs(time) >= 2**62:
+            raise InputError(f"pts={pts} is over a century, in units of time_base={self.time_base}")
+        return time
 
     def _in_ticks(self, packet: Packet) -> Packet:
         pts, dts, duration = (

@@ -144,6 +144,8 @@ class Packet(NamedTuple):
     psnr: tuple[float, float, float]  # With the option frame-stats.
     lowest_sample: float  # For floats: the frame's extremes, where black is 0 and white is 1.
     highest_sample: float
+    temporal_layer: int
+    repairs: bool  # It is the first after `invalidate`, and decodes in spite of that loss.
 
 
 class NoticeKind(enum.IntEnum):
@@ -294,6 +296,10 @@ class Session:
     def request_key_frame(self, time: int | None = None) -> None:
         """Asks for a key frame at the first frame from `time` on, or else at the next one sent."""
         self._encoder.request_key_frame(time)
+
+    def invalidate(self, time: int) -> None:
+        """Has the next frame predicted only from frames before `time`, or else made a key frame."""
+        self._encoder.invalidate(time)
 
     def drain(self) -> list[Packet]:
         """Codes every frame so far. More may follow."""

@@ -181,11 +181,11 @@ nb::object take_packets(Encoder& encoder) {
   constexpr const char* kTypeNames[] = {"I", "P", "B"};
   nb::list packets;
   for (const auto& [packet, data] : encoder.take_packets()) {
-    packets.append(nb::make_tuple(nb::bytes(data.data(), data.size()), packet.pts, packet.dts,
-                                  packet.duration, packet.key != 0, packet.reference != 0, packet.id,
-                                  kTypeNames[packet.type], packet.mean_qp,
-                                  nb::make_tuple(packet.psnr[0], packet.psnr[1], packet.psnr[2]),
-                                  packet.lowest_sample, packet.highest_sample));
+    packets.append(nb::make_tuple(
+        nb::bytes(data.data(), data.size()), packet.pts, packet.dts, packet.duration, packet.key != 0,
+        packet.reference != 0, packet.id, kTypeNames[packet.type], packet.mean_qp,
+        nb::make_tuple(packet.psnr[0], packet.psnr[1], packet.psnr[2]), packet.lowest_sample,
+        packet.highest_sample, packet.temporal_layer, packet.repairs != 0));
   }
   return packets;
 }
@@ -299,6 +299,9 @@ void bind_stream(nb::class_<Encoder>& encoder) {
         return none_or_fail(cudah264_request_key_frame(self.handle(), time.value_or(CUDAH264_NO_TIME), 0));
       },
       "time"_a.none());
+  encoder.def("invalidate", [](Encoder& self, int64_t time) {
+    return none_or_fail(cudah264_invalidate(self.handle(), time));
+  });
   encoder.def("drain", call_without_gil<cudah264_drain>);
   encoder.def("finish", call_without_gil<cudah264_finish>);
   encoder.def("cancel", call_without_gil<cudah264_cancel>);

@@ -260,7 +260,8 @@ TEST(PictureTypes, AnEndlessIntervalEndsBeforePictureOrderLeavesItsRange) {  // 
   Options options = live_options();
   options.key_interval = -1;
   const Settings settings = resolve(options);
-  PictureTypes types(settings);
+  const References references(settings);
+  PictureTypes types(settings, references);
   const auto type_at = [&](int64_t index) {
     types.push(script.frame(index));
     for (;;) {

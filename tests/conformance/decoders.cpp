@@ -127,12 +127,12 @@ std::vector<Pictures> decode_with_ffmpeg(const std::vector<Stream>& streams, boo
   return decoded;
 }
 
-Pictures decode_with_openh264(const Stream& stream) {
+Pictures decode_with_openh264(const Stream& stream, bool conceals) {
   ISVCDecoder* created = nullptr;
   if (WelsCreateDecoder(&created) != 0) throw std::runtime_error("cannot create OpenH264's decoder");
   const std::unique_ptr<ISVCDecoder, decltype(&WelsDestroyDecoder)> decoder(created, WelsDestroyDecoder);
   SDecodingParam parameters{};
-  parameters.eEcActiveIdc = ERROR_CON_DISABLE;
+  parameters.eEcActiveIdc = conceals ? ERROR_CON_SLICE_COPY : ERROR_CON_DISABLE;
   parameters.sVideoProperty.eVideoBsType = VIDEO_BITSTREAM_AVC;
   if (decoder->Initialize(&parameters) != 0) throw std::runtime_error("cannot start OpenH264's decoder");
 
@@ -141,7 +141,7 @@ Pictures decode_with_openh264(const Stream& stream) {
   for (const Bytes& unit : stream.access_units) {
     SBufferInfo info{};
     const DECODING_STATE state = decoder->DecodeFrameNoDelay(unit.data(), std::ssize(unit), planes, &info);
-    if (state != dsErrorFree) {
+    if (state != dsErrorFree && !conceals) {
       ADD_FAILURE() << "OpenH264 gives error " << state << " at access unit "
                     << &unit - stream.access_units.data();
       break;

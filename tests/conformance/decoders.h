@@ -23,7 +23,8 @@ struct Stream {
 std::vector<Pictures> decode_with_ffmpeg(const std::vector<Stream>& streams, bool damaged = false);
 
 // Not for B-frames, which OpenH264 2.3 decodes wrongly.
-Pictures decode_with_openh264(const Stream& stream);
+// Any error fails the test, unless it `conceals` them.
+Pictures decode_with_openh264(const Stream& stream, bool conceals = false);
 
 // A failure names the first frame and macroblock that differ.
 testing::AssertionResult same_pictures(const h264::VideoFormat& format, const Pictures& expected,

@@ -6,6 +6,9 @@ conformance_sources = files(
   'encoding.cpp',
   'entropy_test.cpp',
   'equality_test.cpp',
+  'hrd_model.cpp',
+  'hrd_test.cpp',
+  'loss_test.cpp',
   'rate_test.cpp',
 )
 

@@ -75,6 +75,11 @@ std::vector<Option> rate_options() {
          w.options.rate.buffer_ms = v.number;
          w.buffer_kbit = 0;
        }},
+      {choice("nal-hrd", "HRD parameters and timing SEI", 0,
+              {{0, "none", "none"},
+               {1, "vbr", "Without filler"},
+               {2, "cbr", "With filler, for a constant rate"}}),
+       [](Wishes& w, const Value& v) { w.options.rate.nal_hrd = static_cast<NalHrd>(v.number); }},
       {integer("qp-min", "The lowest QP; -1 is 0, and above 51 is 51", {-1, 63, initial.qp_min}).live(),
        [](Wishes& w, const Value& v) { w.options.rate.qp_min = std::clamp(v.number, 0, kMostQp); }},
       {integer("qp-max", "The highest QP; -1 and above 51 are 51", {-1, 63, initial.qp_max}).live(),
@@ -185,6 +190,13 @@ std::vector<Option> coding_options() {
        [](Wishes& w, const Value& v) { w.options.slices = std::max(v.number, 1); }},
       {boolean("intra-refresh", "A rolling intra refresh in place of periodic key frames", false),
        [](Wishes& w, const Value& v) { w.options.intra_refresh = v.number != 0; }},
+      {natural("temporal-layers",
+               "With 2 or 3, WebRTC's L1T2 or L1T3: every second, or fourth, frame decodes alone", {1, 3, 1}),
+       [](Wishes& w, const Value& v) { w.options.temporal_layers = v.number; }},
+      {natural("recovery-window",
+               "Milliseconds for which an old reference is kept, so that invalidate needs no key frame",
+               {0, 10000, 0}),
+       [](Wishes& w, const Value& v) { w.options.recovery_window_ms = v.number; }},
       {boolean("aud", "Begin each frame with an access unit delimiter", true),
        [](Wishes& w, const Value& v) { w.options.delimiters = v.number != 0; }},
   };

@@ -3,6 +3,7 @@
 #include <array>
 #include <climits>
 
+#include "common/api/options/option_string.h"
 #include "common/api/options/option_table.h"
 
 namespace cudah264::api {
@@ -40,10 +41,11 @@ std::vector<Option> x264_options() {
                {18, "pass2", "vbr, with a warning"},
                {19, "pass3", "vbr, with a warning"}}),
        apply_pass},
-      {text("option-string", "x264enc: ignored, with a warning", ""),
-       [](Wishes& w, const Value& v) {
-         if (!v.text.empty()) w.warnings.push_back("option-string is ignored: " + v.text);
-       }},
+      {text("option-string",
+            "x264enc: x264's options, joined by colons. Properties override them, and a warning names those "
+            "that are ignored",
+            ""),
+       apply_option_string},
       {flag_set("analyse", kX264Ignored, 0,
                 {{0x1, "i4x4", "i4x4"},
                  {0x2, "i8x8", "i8x8"},
@@ -65,7 +67,6 @@ std::vector<Option> x264_options() {
       {number("ip-factor", kX264Ignored, CUDAH264_OPTION_FLOAT, {0, 2, 1.4})},
       {boolean("mb-tree", kX264Ignored, true)},
       {text("multipass-cache-file", kX264Ignored, "x264.log")},
-      {choice("nal-hrd", kX264Ignored, 0, {{0, "none", "none"}, {1, "vbr", "vbr"}, {2, "cbr", "cbr"}})},
       {natural("noise-reduction", kX264Ignored, {0, 100000, 0})},
       {number("pb-factor", kX264Ignored, CUDAH264_OPTION_FLOAT, {0, 2, 1.3})},
       {natural("qp-step", kX264Ignored, {0, 63, 4})},

@@ -10,6 +10,14 @@ void Wishes::settle() {
   RateTargets& rate = options.rate;
 
   rate.mode = rate_mode.value_or(rate.bitrate_kbps > 0 ? RateMode::ConstantBitrate : mode_without_bitrate);
+  // HRD parameters need a rate, and x264enc has one unless it is told otherwise.
+  if (rate.nal_hrd != NalHrd::None && !rate_mode && rate.mode == RateMode::ConstantQuality &&
+      rate.quantizer == kDefaultQuantizer && (rate.nal_hrd == NalHrd::Cbr || rate.max_bitrate_kbps == 0)) {
+    rate.mode = RateMode::ConstantBitrate;
+  }
+  // x264 has no mode for a constant rate, but a peak that equals the average.
+  if (x264_peak && rate.mode == RateMode::ConstantBitrate && (!rate_mode || x264_pass))
+    rate.mode = RateMode::VariableBitrate;
   // nvh264enc's way to ask for constant quality is VBR with a quality.
   if (quality_target && rate_mode.value_or(RateMode::VariableBitrate) == RateMode::VariableBitrate) {
     rate.mode = RateMode::ConstantQuality;

@@ -34,6 +34,7 @@ struct Wishes {
   bool never_reorder = false;
   bool lossless = false;
   bool x264_pass = false;
+  bool x264_peak = false;  // The peak rate is x264's vbv-maxrate.
   int buffer_kbit = 0;
 
   void settle();

@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include "common/control/gop/fades.h"
+#include "common/control/gop/references.h"
+#include "common/control/settings/channel.h"
+#include "common/control/settings/resilience.h"
 
 namespace cudah264 {
 namespace {
@@ -29,7 +32,9 @@ bool PictureTypes::key_is_due(int place) const {
   const SourceFrame& frame = *at(place);
   const bool wanted = frame.key_wanted_ns && *frame.key_wanted_ns > last_key_.pts_ns + kSameTimeNs;
   const bool periodic = !settings_.options.intra_refresh && last_key_.is_an_interval_before(frame, settings_);
-  return frame.force_idr || wanted || periodic ||
+  const bool beyond_repair = frame.lost_from_ns && !references_.link(frame).past;
+  const bool new_channel = hrd_for(settings_, frame.rate) != hrd_for(settings_, at(place - 1)->rate);
+  return frame.force_idr || wanted || periodic || beyond_repair || new_channel ||
          frame.display_index() - last_key_.display_index >= kLongestKeyInterval;
 }
 
@@ -51,9 +56,9 @@ bool PictureTypes::is_cut(int place) const {
   return novelty(place) >= kCutNovelty && jumps;
 }
 
-h264::Weights PictureTypes::weights(int place, int past) const {
+h264::Weights PictureTypes::weights(const SourceFrame& frame, const SourceFrame& past) const {
   if (!settings_.stream.sequence.weighted_pred) return {};
-  return fade_weights(at(place)->statistics, at(past)->statistics);
+  return fade_weights(frame.statistics, past.statistics);
 }
 
 void PictureTypes::want(int place, int past, int future, std::map<Key, Prediction>& wanted) const {
@@ -63,7 +68,7 @@ void PictureTypes::want(int place, int past, int future, std::map<Key, Predictio
   if (future != kNone) {
     prediction.future = at(future)->picture;
   } else {
-    prediction.weights = weights(place, past);
+    prediction.weights = weights(*at(place), *at(past));
   }
   wanted.emplace(key, prediction);
 }
@@ -90,7 +95,10 @@ PictureRef PictureTypes::motion_hint() const {
 Question PictureTypes::question_about_new_frame() const {
   const PictureRef& picture = unmeasured_->picture;
   if (settings_.bframes > 0 || !anchor_) return {picture, {}, nullptr};
-  return {picture, {{picture, anchor_->picture, nullptr, {}}}, motion_hint()};
+  Question question{picture, {{picture, anchor_->picture, nullptr, {}}}, motion_hint()};
+  if (const FrameRef past = references_.link(*unmeasured_).past; past && past != anchor_)
+    question.predictions.push_back({picture, past->picture, nullptr, {}});
+  return question;
 }
 
 // Empty where every way to code the next `length` frames has its price.
@@ -108,11 +116,14 @@ void PictureTypes::tell(const Question& question, const Answer& answer) {
   if (question.new_picture) {
     unmeasured_->statistics = answer.statistics;
     pending_.push_back(std::move(unmeasured_));
-    // In a fade, the price without weights is not the one that counts, and next() asks for that one.
-    if (!question.predictions.empty() && weights(1, 0) != h264::Weights{}) return;
   }
   for (size_t i = 0; i < question.predictions.size(); ++i) {
     const Prediction& prediction = question.predictions[i];
+    // In a fade, the price without weights is not the one that counts, and next() asks for that one.
+    if (question.new_picture &&
+        weights(*at(1), i == 0 ? *anchor_ : *references_.link(*at(1)).past) != h264::Weights{}) {
+      continue;
+    }
     const PredictionCost& found = answer.costs.at(i);
     const bool weighted = prediction.weights != h264::Weights{};
     const bool faded = weighted && 100 * found.cost < (100 - kFadeGainPercent) * found.unweighted_cost;
@@ -157,6 +168,26 @@ PictureTypes::Plan PictureTypes::cheapest(int first, int last) const {
   return halves;
 }
 
+// The next frame as a P picture of a stream with layers or a recovery window.
+PictureTypes::Step PictureTypes::link_to_past() {
+  const FrameRef& frame = at(1);
+  const References::Link link = references_.link(*frame);
+  const auto price = prices_.find({frame->display_index(), link.past->display_index(), kNone});
+  if (price == prices_.end()) {
+    return Question{
+        nullptr, {{frame->picture, link.past->picture, nullptr, weights(*frame, *link.past)}}, motion_hint()};
+  }
+  if (is_cut(1)) last_cut_index_ = frame->display_index();
+  return close({{.frame = frame,
+                 .past = link.past,
+                 .future = {},
+                 .temporal_layer = link.temporal_layer,
+                 .reference = link.reference,
+                 .cut = link.past->display_index() < last_cut_index_,
+                 .faded = price->second.faded,
+                 .cost = price->second.cost}});
+}
+
 Window PictureTypes::close(Window window) {
   const auto length = static_cast<int>(window.size());
   anchor_novelty_ = anchor_ ? novelty(length) : 0;
@@ -186,9 +217,11 @@ PictureTypes::Step PictureTypes::next(bool hurry) {
   while (length < available && !key_is_due(length + 1)) ++length;
   if (length == available && length <= settings_.bframes && !hurry) return {};
   if (auto question = question_about_prices(length)) return *std::move(question);
+  if (is_cut(1) && settings_.scenecut &&
+      at(1)->display_index() - last_key_.display_index >= kLeastSceneLength)
+    return key_frame(true);
+  if (is_resilient(settings_)) return link_to_past();
   if (is_cut(1)) {
-    if (settings_.scenecut && at(1)->display_index() - last_key_.display_index >= kLeastSceneLength)
-      return key_frame(true);
     TypedPicture picture = typed(1, 0, kNone);
     picture.cut = true;
     return close({picture});

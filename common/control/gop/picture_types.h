@@ -23,6 +23,7 @@ struct SourceFrame {
   FrameTime time;
   bool force_idr = false;
   std::optional<int64_t> key_wanted_ns;  // Makes it an IDR, unless there has been one at this time or later.
+  std::optional<int64_t> lost_from_ns;   // The receiver may lack any earlier frame from this time on.
   RateTargets rate;
   h264::Sei sei;
   std::vector<Region> regions;
@@ -49,7 +50,8 @@ struct TypedPicture {
   FrameRef frame;
   FrameRef past;    // Null in an I picture, which is always an IDR.
   FrameRef future;  // B pictures only.
-  int layer = 0;
+  int layer = 0;    // In the pyramid of B pictures.
+  int temporal_layer = 0;
   bool reference = true;
   bool cut = false;
   bool faded = false;  // Weights predict it better.
@@ -63,13 +65,17 @@ struct TypedPicture {
 // Consecutive frames in decoding order. The last of them to be shown is an I or P picture.
 using Window = std::vector<TypedPicture>;
 
+class References;
+
 // Cuts the stream into windows. An anchor is the I or P picture that ends one.
 class PictureTypes {
  public:
   // Nothing where it needs more frames, what it needs to know first, or the next window.
   using Step = std::variant<std::monostate, Question, Window>;
 
-  explicit PictureTypes(const Settings& settings) : settings_(settings) {}
+  // `references` has to have admitted each window before the next step is asked for.
+  PictureTypes(const Settings& settings, const References& references)
+      : settings_(settings), references_(references) {}
 
   // Takes the next frame, once next() has given nothing. The frame's statistics are filled in later.
   void push(std::shared_ptr<SourceFrame> frame) { unmeasured_ = std::move(frame); }
@@ -98,7 +104,7 @@ class PictureTypes {
   [[nodiscard]] int novelty(int place) const;
   [[nodiscard]] bool is_cut(int place) const;
 
-  [[nodiscard]] h264::Weights weights(int place, int past) const;
+  [[nodiscard]] h264::Weights weights(const SourceFrame& frame, const SourceFrame& past) const;
   void want(int place, int past, int future, std::map<Key, Prediction>& wanted) const;
   void want_range(int first, int last, std::map<Key, Prediction>& wanted) const;
   [[nodiscard]] PictureRef motion_hint() const;
@@ -108,14 +114,17 @@ class PictureTypes {
   [[nodiscard]] TypedPicture typed(int place, int past, int future) const;
   void add_pyramid(int first, int last, int layer, Plan& plan) const;
   [[nodiscard]] Plan cheapest(int first, int last) const;
+  Step link_to_past();
   Window close(Window window);
 
   const Settings& settings_;
+  const References& references_;
   std::shared_ptr<SourceFrame> unmeasured_;
   std::deque<FrameRef> pending_;  // Measured, and in no window yet.
   FrameRef anchor_;
   int anchor_novelty_ = 0;
   KeyPlace last_key_;
+  int64_t last_cut_index_ = 0;
   std::map<Key, Price> prices_;
 };
 

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "common/control/settings/channel.h"
+
 namespace cudah264 {
 namespace {
 
 constexpr int64_t kSeiOverheadBytes = 16;
+constexpr int64_t kTimingSeiBits = 128;
 constexpr int kEndlessRefreshPeriod = 250;
 constexpr int kMostRefreshSteps = 1 << h264::kLog2MaxFrameNum;  // D.2.8 bounds recovery_frame_cnt.
 
@@ -48,16 +51,18 @@ void Planner::add_window(const Window& window) {
   std::ranges::sort(shown, {}, [](const TypedPicture& picture) { return picture.frame->display_index(); });
   for (size_t i = 0; i < window.size(); ++i) {
     const TypedPicture& picture = window[i];
-    RatePicture rate{.type = picture.type(),
-                     .layer = picture.layer,
-                     .cut = picture.cut,
-                     .cost = picture.cost,
-                     .intra_cost = picture.frame->statistics.intra_cost,
-                     .pace = shown[i].frame->time.pace,
-                     .fixed_bits = sei_bits(picture.frame->sei),
-                     .targets = shown[i].frame->rate};
+    RatePicture rate{
+        .type = picture.type(),
+        .layer = picture.layer + picture.temporal_layer,
+        .cut = picture.cut,
+        .cost = picture.cost,
+        .intra_cost = picture.frame->statistics.intra_cost,
+        .pace = shown[i].frame->time.pace,
+        .fixed_bits = sei_bits(picture.frame->sei) + (settings_.stream.sequence.hrd ? kTimingSeiBits : 0),
+        .targets = shown[i].frame->rate};
     const int rank = quality_.place(rate);
     decided_.push_back({picture, rate, rank, shown[i].frame->time.dts_ns});
+    references_.admit(picture, rank, decided_.back().plan, decided_.back().header);
   }
   window_lengths_.push_back(static_cast<int>(window.size()));
 }
@@ -112,7 +117,7 @@ Planner::Release Planner::release_window() {
 
   const Options& options = settings_.options;
   for (int i = 0; i < window_lengths_.front(); ++i) {
-    const Entry& entry = decided_.front();
+    Entry& entry = decided_.front();
     const SourceFrame& frame = *entry.picture.frame;
     PlannedPicture& planned = release.pictures.emplace_back();
     planned.id = frame.id;
@@ -121,10 +126,12 @@ Planner::Release Planner::release_window() {
     planned.pts_ns = frame.time.pts_ns;
     planned.dts_ns = entry.dts_ns;
     planned.duration_ns = frame.time.duration_ns;
+    planned.temporal_layer = entry.picture.temporal_layer;
+    planned.repairs = frame.lost_from_ns.has_value();
     planned.outlook = outlook;
     planned.outlook_index = i;
 
-    PicturePlan& plan = planned.plan;
+    PicturePlan& plan = planned.plan = std::move(entry.plan);
     plan.picture = frame.picture;
     plan.type = entry.picture.type();
     plan.cut = entry.picture.cut;
@@ -134,7 +141,8 @@ Planner::Release Planner::release_window() {
     plan.regions = frame.regions;
 
     h264::AccessUnit& unit = planned.unit;
-    references_.admit(entry.picture, entry.rank, plan, unit.header);
+    unit.header = std::move(entry.header);
+    unit.hrd = hrd_for(settings_, frame.rate);
     unit.header.deblock = settings_.deblock;
     unit.sei = frame.sei;
     unit.slices = settings_.slices;

@@ -25,6 +25,8 @@ struct PlannedPicture {
   int64_t pts_ns = 0;
   int64_t dts_ns = 0;
   int64_t duration_ns = 0;
+  int temporal_layer = 0;
+  bool repairs = false;  // It is the first after a report of loss.
   PicturePlan plan;
   h264::AccessUnit unit;
   std::shared_ptr<const std::vector<RatePicture>> outlook;  // This picture and those known after it,
@@ -47,7 +49,7 @@ class Planner {
   using Step = std::variant<std::monostate, Question, Release>;
 
   explicit Planner(const Settings& settings)
-      : settings_(settings), types_(settings), quality_(settings), references_(settings) {}
+      : settings_(settings), references_(settings), types_(settings, references_), quality_(settings) {}
 
   // Whether all that follows from the input so far has been given out. Only then may more come in.
   [[nodiscard]] bool needs_input() const { return state_ == State::NeedsInput; }
@@ -67,6 +69,8 @@ class Planner {
     RatePicture rate;
     int rank;
     int64_t dts_ns;
+    PicturePlan plan{};  // These two have all that concerns references.
+    h264::SliceHeader header{};
   };
 
   void add_window(const Window& window);
@@ -76,9 +80,9 @@ class Planner {
 
   const Settings& settings_;
   State state_ = State::NeedsInput;
+  References references_;
   PictureTypes types_;
   Quality quality_;
-  References references_;
   std::deque<Entry> decided_;  // The lookahead: pictures that have a type, in decoding order.
   std::deque<int> window_lengths_;
   KeyPlace last_refresh_;  // Or the last IDR, where that came later.

@@ -20,6 +20,9 @@ constexpr int kBLayerOffset = kQpOne / 2;
 // them. Larger steps compress a little better, and make frame sizes less even.
 constexpr int kFreshOffset = -7 * kQpOne;
 constexpr std::array<int, 4> kCycleOffsets{-2 * kQpOne, kQpOne, 0, kQpOne};
+// The same by layer, with two and with three temporal layers.
+constexpr std::array<std::array<int, 3>, 2> kTemporalOffsets{
+    {{-kQpOne, 2 * kQpOne}, {-2 * kQpOne, kQpOne, 3 * kQpOne}}};
 
 // These put constant quality on x264's scale: the same number gives about the same PSNR. There, the QP also
 // rises by 2.4 with each doubling of the frame rate.
@@ -52,6 +55,8 @@ int Quality::place(RatePicture& picture) {
     picture.qp_offset = b_picture ? kBLayerOffset * picture.layer +
                                         (settings_.options.psy_tune == PsyTune::None ? 0 : kBOffset)
                                   : 0;
+  } else if (settings_.temporal_layers > 1 && (since_fresh_ > 0 || picture.layer > 0)) {
+    picture.qp_offset = kTemporalOffsets.at(settings_.temporal_layers - 2).at(picture.layer);
   } else if (since_fresh_ == 0) {
     picture.qp_offset = leant_on ? kFreshOffset : 0;
   } else if (settings_.bframes > 0) {

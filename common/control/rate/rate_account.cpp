@@ -17,6 +17,7 @@ constexpr int64_t kLongestBacklogNs = 100 * kMillisecondNs;  // A stream exceeds
 // that whatever is still owed at the end is a small share of the whole.
 constexpr int64_t kShortestHorizonNs = 1000 * kMillisecondNs;
 constexpr int64_t kLongestHorizonNs = 20'000 * kMillisecondNs;
+constexpr int64_t kFilledHorizonNs = 300 * kMillisecondNs;  // Who asks for filler wants the rate above all.
 constexpr int kAgesPerHorizon = 10;
 constexpr int kLeastPicturesPerHorizon = 4;
 
@@ -25,7 +26,8 @@ constexpr int kLeastPicturesPerHorizon = 4;
 RateLimits::RateLimits(const RateTargets& targets, const RateCeiling& ceiling, const Pace& pace)
     : average_kbps(average_bitrate_kbps(targets)),
       peak_kbps(peak_bitrate_kbps(targets)),
-      buffer_ns(std::min(targets.buffer_ms * kMillisecondNs, kLongestNs)) {
+      buffer_ns(std::min(targets.buffer_ms * kMillisecondNs, kLongestNs)),
+      filled(targets.nal_hrd == NalHrd::Cbr) {
   // A buffer that would starve every picture grows, where the frame rate and the times agree that it would.
   const int64_t frame_ns = std::min(pace.claimed_ns, pace.usual_ns);
   if (pace.pictures > 1 && buffer_ns < frame_ns / 2) buffer_ns = frame_ns;
@@ -38,6 +40,7 @@ RateLimits::RateLimits(const RateTargets& targets, const RateCeiling& ceiling, c
   one_picture = peak_kbps > 0 && 2 * buffer_ns < 3 * pace.usual_ns;
   horizon_ns = constant() ? std::min(kShortestHorizonNs, 2 * buffer_ns)
                           : std::clamp(pace.age_ns / kAgesPerHorizon, kShortestHorizonNs, kLongestHorizonNs);
+  if (filled) horizon_ns = std::min(horizon_ns, kFilledHorizonNs);
   horizon_ns = std::max(horizon_ns, kLeastPicturesPerHorizon * pace.usual_ns);
 }
 
@@ -55,6 +58,8 @@ void RateAccount::advance(const RateLimits& limits, const Pace& pace) {
           : bits_in(limits.peak_kbps, std::min(limits.buffer_ns / kBacklogsPerBuffer, kLongestBacklogNs));
   if (limits.average_kbps != limits_.average_kbps)
     balance_ = limits.constant() ? usual_backlog - backlog_ : 0;
+  // With filler the channel never idles, and the backlog is all by which the stream exceeds its rate.
+  if (limits.filled && limits.constant()) balance_ = usual_backlog / 2 - backlog_;
   // What a quiet stretch leaves unused is kept only as far as it can be spent without a burst.
   const int64_t horizon_bits = bits_in(limits.average_kbps, limits.horizon_ns);
   const int64_t most_saved = limits.constant() ? limits.buffer_bits() * 3 / 5 : horizon_bits;

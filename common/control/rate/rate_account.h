@@ -24,6 +24,7 @@ struct RateLimits {
   int peak_kbps = 0;     // 0 where nothing caps the stream.
   int64_t buffer_ns = 0;
   bool one_picture = false;  // The buffer is so small that no picture can leave bits for another.
+  bool filled = false;       // Filler takes whatever the pictures leave of the rate.
   int64_t horizon_ns = 0;    // The time in which a departure from the average is made good.
   int64_t most_picture_bits = INT64_MAX;  // By the level's least compression ratio.
 };

@@ -81,8 +81,9 @@ class RateControl::Model {
     return plan.qp;
   }
 
-  bool settle(int64_t bits) {
+  bool settle(int64_t bits, int64_t most_bits) {
     Plan& plan = plans_.at(settled_);
+    plan.limits.most_picture_bits = std::min(plan.limits.most_picture_bits, most_bits);
     RateAccount account = settled_account_;
     account.advance(plan.limits, plan.picture.pace);
     if (refuses(plan.picture.targets, plan.limits, plan.picture.pace, account, {plan.qp, bits}, refusals_)) {
@@ -150,7 +151,7 @@ int RateControl::plan(const RatePicture& next, std::span<const RatePicture> upco
   return model_->plan(next, upcoming);
 }
 
-bool RateControl::settle(int64_t bits) { return model_->settle(bits); }
+bool RateControl::settle(int64_t bits, int64_t most_bits) { return model_->settle(bits, most_bits); }
 
 bool RateControl::may_refuse(const RatePicture& picture) const { return model_->limits_of(picture).any(); }
 

@@ -9,6 +9,7 @@
 #include <memory>
 #include <span>
 
+#include "common/control/rate/hrd_schedule.h"
 #include "common/control/rate/rate_account.h"
 #include "common/control/rate/rate_predictor.h"
 #include "common/h264/headers/syntax.h"
@@ -19,6 +20,7 @@ namespace cudah264 {
 struct RateMemory {
   RateAccount account;
   RatePredictor predictor;
+  HrdSchedule schedule{};
 };
 
 class RateControl {
@@ -36,7 +38,8 @@ class RateControl {
 
   // Takes the size of the oldest picture that is not settled. False refuses it: every plan that is not
   // settled is forgotten, and planning resumes at that picture. No picture is refused for ever.
-  bool settle(int64_t bits);
+  // It may take `most_bits` at most, beside the limits of its targets.
+  bool settle(int64_t bits, int64_t most_bits = INT64_MAX);
 
   // Whether settle() may refuse a picture with these targets.
   [[nodiscard]] bool may_refuse(const RatePicture& picture) const;

@@ -15,7 +15,7 @@ inline constexpr int kDropEverythingQp = 70 * kQpOne;
 
 struct RatePicture {
   h264::SliceType type = h264::SliceType::I;
-  int layer = 0;           // 0 for I and P pictures; from 1, a B picture's depth in the pyramid.
+  int layer = 0;           // A B picture's depth in the pyramid, from 1, or a P picture's temporal layer.
   bool cut = false;        // The first picture of a scene.
   int64_t cost = 0;        // The lookahead's SATD at half size, by the picture's own kind of prediction.
   int64_t intra_cost = 0;  // The same by intra prediction alone.

@@ -44,12 +44,12 @@ int64_t scaled(int64_t value, int exponent) {
 
 int kind_of(const RatePicture& picture) {
   if (picture.type == h264::SliceType::B) return kPKind + std::clamp(picture.layer, 1, kPictureKinds - 2);
-  return picture.type == h264::SliceType::I || picture.cut ? kIntraKind : kPKind;
+  return picture.type == h264::SliceType::I || picture.cut ? kIntraKind : kPKind + picture.layer;
 }
 
 int refined_qp_after(const RatePicture& picture, int qp, int refined_qp) {
   qp = std::min(qp, kCoarsestRealQp);
-  if (picture.type == h264::SliceType::B) return refined_qp;
+  if (picture.type == h264::SliceType::B || picture.layer > 0) return refined_qp;
   if (kind_of(picture) == kIntraKind || qp <= refined_qp) return qp;
   // A coarser picture spoils only the share of the scene that it has to code anew.
   const int64_t whole = std::max<int64_t>(picture.intra_cost, 1);

@@ -15,7 +15,7 @@ namespace cudah264 {
 inline constexpr int kCoarsestRealQp = 51 * kQpOne;
 
 inline constexpr int kIntraKind = 0;  // Also any picture that begins a scene.
-inline constexpr int kPKind = 1;      // B pictures follow, by layer.
+inline constexpr int kPKind = 1;      // B pictures, or the upper temporal layers, follow by layer.
 inline constexpr int kPictureKinds = 5;
 int kind_of(const RatePicture& picture);
 

@@ -13,11 +13,12 @@ enum class Preset { Ultrafast, Superfast, Veryfast, Faster, Fast, Medium, Slow, 
 enum class PsyTune { None, Psnr, Ssim };
 enum class SearchMethod { Full, Fast, Adaptive };
 enum class RateMode { ConstantQp, ConstantQuality, ConstantBitrate, VariableBitrate };
+enum class NalHrd { None, Vbr, Cbr };
 
 inline constexpr int kDefaultBitrateKbps = 2048;
 inline constexpr int kDefaultQuantizer = 23;
 
-// Latched with each input frame, so all but the mode may change in mid-stream.
+// Latched with each input frame, so all but the mode and nal_hrd may change in mid-stream.
 struct RateTargets {
   RateMode mode = RateMode::ConstantQuality;
   int quantizer = kDefaultQuantizer;
@@ -26,6 +27,7 @@ struct RateTargets {
   int buffer_ms = 600;  // 0 removes the cap.
   int qp_min = 0;
   int qp_max = 51;
+  NalHrd nal_hrd = NalHrd::None;
 };
 
 // What a level allows, whatever the targets ask for. Zeros are no limit.
@@ -58,6 +60,8 @@ struct Options {
   std::optional<int> search_range;  // In whole pixels.
   int slices = 1;
   bool intra_refresh = false;
+  int temporal_layers = 1;
+  int recovery_window_ms = 0;
   bool delimiters = true;
 
   int threads = 0;           // 0 follows the CPUs that the process may use.

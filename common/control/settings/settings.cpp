@@ -4,9 +4,11 @@
 #include <bit>
 #include <string>
 
+#include "common/control/settings/channel.h"
 #include "common/control/settings/level.h"
 #include "common/control/settings/presets.h"
 #include "common/control/settings/rate_targets.h"
+#include "common/control/settings/resilience.h"
 #include "common/control/time/pace.h"
 #include "common/h264/motion.h"
 #include "common/h264/tables/levels.h"
@@ -77,14 +79,16 @@ void choose_structure(Settings& settings, const PresetRow& preset) {
   const h264::Level* limit = level_limit(options);
   const int stored =
       h264::most_reference_frames(limit != nullptr ? *limit : h264::all_levels().back(), options.format);
+  choose_resilience(settings, stored);
   const bool b_slices =
       options.profile != Profile::ConstrainedBaseline && options.profile != Profile::ConstrainedHigh;
-  const bool fixed_order = !b_slices || options.intra_refresh;
+  const bool fixed_order = !b_slices || options.intra_refresh || is_resilient(settings);
   // A pyramid needs a stored picture for each of its layers, and one more.
   const int most_bframes = fixed_order ? 0 : std::min(kMaxBframes, (1 << (stored - 1)) - 1);
   settings.bframes =
       choose(settings, "bframes", options.bframes, options.zero_latency ? 0 : preset.bframes, 0, most_bframes,
              !b_slices                    ? "the profile has no B-frames"
+             : is_resilient(settings)     ? "layers and recovery have no B-frames"
              : fixed_order                ? "intra refresh has no B-frames"
              : most_bframes < kMaxBframes ? "the level stores too few pictures of this size"
                                           : "the pyramid has four layers");
@@ -101,6 +105,7 @@ void choose_structure(Settings& settings, const PresetRow& preset) {
   h264::Sequence& sequence = settings.stream.sequence;
   sequence.max_num_reorder_frames = static_cast<int>(std::bit_width(static_cast<unsigned>(settings.bframes)));
   sequence.max_num_ref_frames = std::max(settings.p_references, sequence.max_num_reorder_frames + 1);
+  if (is_resilient(settings)) store_for_resilience(settings, stored);
   sequence.default_active_refs[0] = settings.bframes > 0 ? settings.b_references : settings.p_references;
 }
 
@@ -209,6 +214,7 @@ Settings resolve(const Options& options) {
   choose_structure(settings, preset);
   choose_tools(settings, preset);
   choose_level(settings);
+  choose_hrd(settings);
   choose_search(settings);
   choose_emphasis(settings);
   choose_depths(settings);

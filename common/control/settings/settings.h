@@ -37,6 +37,10 @@ struct Settings {
   int lookahead = 0;
   int p_references = 1;
   int b_references = 1;  // In each list.
+  int temporal_layers = 1;
+  // With a recovery window, so many long-term references are old ones, and so many the latest. Else zeros.
+  int kept_references = 0;
+  int recent_references = 0;
   int slices = 1;
   bool deblock = true;
 

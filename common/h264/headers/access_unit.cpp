@@ -21,6 +21,15 @@ void append_delimiter(SliceType type, NalFormat format, std::vector<uint8_t>& ou
   append_framed_nal({NalType::Delimiter, 0, rbsp}, format, out);
 }
 
+// All that stands before the SEI.
+void append_opening(Sequence sequence, const AccessUnit& unit, NalFormat format, std::vector<uint8_t>& out) {
+  if (unit.delimiter) append_delimiter(unit.header.type, format, out);
+  if (!unit.parameter_sets) return;
+  sequence.hrd = unit.hrd;
+  append_framed_bytes(sps_nal(sequence), format, out);
+  append_framed_bytes(pps_nal(sequence), format, out);
+}
+
 void append_sei(const Sei& sei, NalFormat format, std::vector<uint8_t>& out) {
   BitWriter rbsp(scratch());
   write_sei(sei, rbsp);
@@ -93,14 +102,28 @@ std::vector<uint8_t> write_access_unit(const Sequence& sequence, const AccessUni
   constexpr size_t kUsualHeaderBytes = 128;
   std::vector<uint8_t> out;
   out.reserve(kUsualHeaderBytes);
-  if (unit.delimiter) append_delimiter(unit.header.type, format, out);
-  if (unit.parameter_sets) {
-    append_framed_bytes(sps_nal(sequence), format, out);
-    append_framed_bytes(pps_nal(sequence), format, out);
-  }
+  append_opening(sequence, unit, format, out);
   append_sei(unit.sei, format, out);
   append_slices(sequence, unit, slices, write_slice_data, format, out);
   return out;
+}
+
+void insert_timing(const Sequence& sequence, const AccessUnit& unit, const Timing& timing, NalFormat format,
+                   std::vector<uint8_t>& bytes) {
+  std::vector<uint8_t> opening;
+  append_opening(sequence, unit, format, opening);
+  const ptrdiff_t place = std::ssize(opening);
+  BitWriter rbsp(scratch());
+  write_timing_sei(timing, rbsp);
+  append_framed_nal({NalType::Sei, 0, rbsp.bytes()}, format, opening);
+  bytes.insert(bytes.begin() + place, opening.begin() + place, opening.end());
+}
+
+void append_filler(int64_t count, NalFormat format, std::vector<uint8_t>& bytes) {  // 7.3.2.7
+  std::vector<uint8_t> nal(std::max<int64_t>(count, kLeastFillerBytes) - kNalPrefixBytes, 0xFF);
+  nal.front() = static_cast<uint8_t>(NalType::Filler);
+  nal.back() = 0x80;
+  append_framed_bytes(nal, format, bytes);
 }
 
 }  // namespace cudah264::h264

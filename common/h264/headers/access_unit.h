@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/h264/entropy/slice_data.h"
+#include "common/h264/headers/hrd.h"
 #include "common/h264/headers/syntax.h"
 #include "common/h264/macroblock.h"
 
@@ -23,6 +24,7 @@ struct AccessUnit {
   int slices = 1;
   bool delimiter = true;
   bool parameter_sets = false;
+  std::optional<Hrd> hrd;  // It takes the place of the sequence's, since the rate may change at an IDR.
 };
 
 // Safe to call for several pictures at once.
@@ -37,5 +39,12 @@ using SliceDataWriter = std::function<int64_t(const Slice& slice, BitWriter& out
 std::vector<uint8_t> write_access_unit(const Sequence& sequence, const AccessUnit& unit,
                                        std::span<const Slice> slices, const SliceDataWriter& write_slice_data,
                                        NalFormat format);
+
+// These two add to an access unit what depends on the sizes of all before it. Filler takes at least `count`
+// bytes, and at least kLeastFillerBytes.
+void insert_timing(const Sequence& sequence, const AccessUnit& unit, const Timing& timing, NalFormat format,
+                   std::vector<uint8_t>& bytes);
+void append_filler(int64_t count, NalFormat format, std::vector<uint8_t>& bytes);
+inline constexpr int kLeastFillerBytes = 6;
 
 }  // namespace cudah264::h264

@@ -15,7 +15,8 @@ enum class NalType : uint8_t {
   Sei = 6,
   Sps = 7,
   Pps = 8,
-  Delimiter = 9
+  Delimiter = 9,
+  Filler = 12
 };  // Table 7-1
 
 inline constexpr int kNalPrefixBytes = 4;  // A start code or a length.

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "common/h264/bit_writer.h"
+#include "common/h264/headers/hrd.h"
 #include "common/h264/headers/nal.h"
 
 namespace cudah264::h264 {
@@ -89,13 +90,15 @@ void write_colour(const Colour& colour, BitWriter& out) {
   }
 }
 
-void write_timing(Fraction frame_rate, BitWriter& out) {
-  const bool known = frame_rate.numerator > 0 && frame_rate.denominator > 0;
-  out.flag(known);  // timing_info_present_flag
-  if (!known) return;
-  out.put(frame_rate.denominator, 32);                           // num_units_in_tick
-  out.put(2 * static_cast<uint64_t>(frame_rate.numerator), 32);  // time_scale: a tick is a field.
-  out.flag(false);                                               // fixed_frame_rate_flag
+void write_timing(const Sequence& sequence, BitWriter& out) {
+  const Fraction frame_rate = sequence.format.frame_rate;
+  const bool present = (frame_rate.numerator > 0 && frame_rate.denominator > 0) || sequence.hrd;
+  out.flag(present);  // timing_info_present_flag
+  if (!present) return;
+  const Tick tick = tick_of(sequence.format);
+  out.put(tick.num_units, 32);
+  out.put(tick.time_scale, 32);
+  out.flag(false);  // fixed_frame_rate_flag
 }
 
 void write_vui(const Sequence& sequence, BitWriter& out) {  // E.1.1
@@ -103,14 +106,16 @@ void write_vui(const Sequence& sequence, BitWriter& out) {  // E.1.1
   write_aspect_ratio(sequence.format.pixel_aspect, out);
   out.flag(false);  // overscan_info_present_flag
   write_colour(sequence.format.colour, out);
-  write_timing(sequence.format.frame_rate, out);
-  out.flag(false);  // nal_hrd_parameters_present_flag
-  out.flag(false);  // vcl_hrd_parameters_present_flag
-  out.flag(false);  // pic_struct_present_flag
-  out.flag(true);   // bitstream_restriction_flag
-  out.flag(true);   // motion_vectors_over_pic_boundaries_flag
-  out.ue(0);        // max_bytes_per_pic_denom
-  out.ue(0);        // max_bits_per_mb_denom
+  write_timing(sequence, out);
+  out.flag(sequence.hrd.has_value());  // nal_hrd_parameters_present_flag
+  if (sequence.hrd) write_hrd_parameters(*sequence.hrd, out);
+  out.flag(false);                    // vcl_hrd_parameters_present_flag
+  if (sequence.hrd) out.flag(false);  // low_delay_hrd_flag
+  out.flag(false);                    // pic_struct_present_flag
+  out.flag(true);                     // bitstream_restriction_flag
+  out.flag(true);                     // motion_vectors_over_pic_boundaries_flag
+  out.ue(0);                          // max_bytes_per_pic_denom
+  out.ue(0);                          // max_bits_per_mb_denom
   out.ue(kLog2MaxMvLength);
   out.ue(kLog2MaxMvLength);
   out.ue(sequence.max_num_reorder_frames);
@@ -157,11 +162,11 @@ std::vector<uint8_t> sps_nal(const Sequence& sequence) {  // 7.3.2.1.1
     out.flag(false);  // seq_scaling_matrix_present_flag
   }
   out.ue(kLog2MaxFrameNum - 4);
-  const bool reorders = sequence.max_num_reorder_frames > 0;
-  out.ue(reorders ? 0 : 2);  // pic_order_cnt_type
-  if (reorders) out.ue(kLog2MaxPicOrderCntLsb - 4);
+  const int order_bits = pic_order_cnt_bits(sequence);
+  out.ue(order_bits > 0 ? 0 : 2);  // pic_order_cnt_type
+  if (order_bits > 0) out.ue(order_bits - 4);
   out.ue(sequence.max_num_ref_frames);
-  out.flag(false);  // gaps_in_frame_num_value_allowed_flag
+  out.flag(sequence.frame_num_gaps);  // gaps_in_frame_num_value_allowed_flag
   write_picture_size(sequence.format, out);
   out.flag(true);  // vui_parameters_present_flag
   write_vui(sequence, out);

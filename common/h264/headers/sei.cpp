@@ -7,7 +7,13 @@
 namespace cudah264::h264 {
 namespace {
 
-enum class PayloadType : uint8_t { RegisteredUserData = 4, UnregisteredUserData = 5, RecoveryPoint = 6 };
+enum class PayloadType : uint8_t {
+  BufferingPeriod = 0,
+  PictureTiming = 1,
+  RegisteredUserData = 4,
+  UnregisteredUserData = 5,
+  RecoveryPoint = 6
+};
 
 constexpr size_t kUuidBytes = 16;
 
@@ -64,6 +70,22 @@ void write_sei(const Sei& sei, BitWriter& out) {
   for (const auto& triplets : sei.captions) write_captions(triplets, out);
   for (const auto& data : sei.user_data) write_user_data(data, out);
   if (!out.bytes().empty()) out.trailing_bits();
+}
+
+void write_timing_sei(const Timing& timing, BitWriter& out) {
+  constexpr int kDelayBytes = kHrdDelayBits / 8;
+  const auto put_delay = [&](int64_t delay) { out.put(delay & ((1 << kHrdDelayBits) - 1), kHrdDelayBits); };
+  if (timing.begins_period) {  // D.1.2
+    begin_message(PayloadType::BufferingPeriod, 2 * kDelayBytes + 1, out);
+    out.ue(0);  // seq_parameter_set_id
+    put_delay(timing.initial_cpb_removal_delay);
+    put_delay(timing.initial_cpb_removal_delay_offset);
+    out.trailing_bits();
+  }
+  begin_message(PayloadType::PictureTiming, size_t{2} * kDelayBytes, out);  // D.1.3
+  put_delay(timing.cpb_removal_delay);
+  put_delay(timing.dpb_output_delay);
+  out.trailing_bits();
 }
 
 }  // namespace cudah264::h264

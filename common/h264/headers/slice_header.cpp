@@ -37,6 +37,17 @@ void write_list_modification(const SliceHeader::List& list, BitWriter& out) {  /
   out.ue(kEnd);
 }
 
+void write_long_term_list(const LongTerm& long_term, BitWriter& out) {  // 7.3.3.1
+  constexpr int kLongTermPicNum = 2;
+  constexpr int kEnd = 3;
+  out.flag(true);
+  for (const int index : long_term.list) {
+    out.ue(kLongTermPicNum);
+    out.ue(index);
+  }
+  out.ue(kEnd);
+}
+
 // One flag covers the planes from `first` up to `end`.
 void write_weights(const Weights& weights, int first, int end, BitWriter& out) {
   bool present = false;
@@ -67,9 +78,22 @@ void write_pred_weight_table(const SliceHeader& header, BitWriter& out) {  // 7.
 void write_reference_marking(const SliceHeader& header, BitWriter& out) {  // 7.3.3.3
   constexpr int kEnd = 0;
   constexpr int kUnmarkShortTerm = 1;
+  constexpr int kSetLongTermIndices = 4;
+  constexpr int kMarkLongTerm = 6;
   if (header.idr) {
-    out.flag(false);  // no_output_of_prior_pics_flag
-    out.flag(false);  // long_term_reference_flag
+    out.flag(false);                         // no_output_of_prior_pics_flag
+    out.flag(header.long_term.has_value());  // long_term_reference_flag
+    return;
+  }
+  if (header.long_term) {
+    out.flag(true);  // adaptive_ref_pic_marking_mode_flag
+    if (header.long_term->indices > 0) {
+      out.ue(kSetLongTermIndices);
+      out.ue(header.long_term->indices);
+    }
+    out.ue(kMarkLongTerm);
+    out.ue(header.long_term->index);
+    out.ue(kEnd);
     return;
   }
   out.flag(!header.unmarked.empty());  // adaptive_ref_pic_marking_mode_flag
@@ -91,11 +115,12 @@ void write_slice_header(const Sequence& sequence, const SliceHeader& header, int
   out.ue(0);  // pic_parameter_set_id
   put_wrapped(header.frame_num, kLog2MaxFrameNum, out);
   if (header.idr) out.ue(header.idr_pic_id & 0xFFFF);
-  if (sequence.max_num_reorder_frames > 0) put_wrapped(header.pic_order_cnt, kLog2MaxPicOrderCntLsb, out);
+  if (const int bits = pic_order_cnt_bits(sequence); bits > 0) put_wrapped(header.pic_order_cnt, bits, out);
   if (header.type == SliceType::B) out.flag(true);  // direct_spatial_mv_pred_flag
   if (header.type != SliceType::I) write_active_references(sequence, header, out);
   for (int list = 0; list < reference_lists(header.type); ++list) {
-    write_list_modification(header.lists[list], out);
+    header.long_term ? write_long_term_list(*header.long_term, out)
+                     : write_list_modification(header.lists[list], out);
   }
   if (header.type == SliceType::P && sequence.weighted_pred) write_pred_weight_table(header, out);
   if (header.nal_ref_idc != 0) write_reference_marking(header, out);

@@ -50,12 +50,23 @@ struct VideoFormat {
   [[nodiscard]] int height_in_mbs() const { return divide_up(height, 16); }
 };
 
+// The one schedule of a NAL HRD (E.1.2). hrd.h makes values that the syntax can carry.
+struct Hrd {
+  int64_t bit_rate = 0;  // In bits a second.
+  int64_t cpb_size = 0;  // In bits.
+  bool cbr = false;
+  bool operator==(const Hrd&) const = default;
+};
+
 struct Sequence {
   VideoFormat format;
   Profile profile = Profile::ConstrainedBaseline;
   int level_idc = 0;
-  int max_num_ref_frames = 1;      // Also max_dec_frame_buffering.
-  int max_num_reorder_frames = 0;  // With 0, pic_order_cnt_type is 2; otherwise 0.
+  int max_num_ref_frames = 1;  // Also max_dec_frame_buffering.
+  int max_num_reorder_frames = 0;
+  bool frame_num_gaps = false;  // A receiver may be without some of the reference pictures.
+  bool states_order = false;    // pic_order_cnt_type is 0, as it is with reordering; otherwise 2.
+  std::optional<Hrd> hrd;
   bool cabac = false;
   bool transform_8x8 = false;
   bool weighted_pred = false;    // Explicit weights in P slices.
@@ -73,6 +84,13 @@ struct Weights {
   int16_t scale[3] = {64, 64, 64};  // At most 127.
   int16_t offset[3] = {0, 0, 0};
   bool operator==(const Weights&) const = default;
+};
+
+// A picture of a sequence whose references are all long-term ones.
+struct LongTerm {
+  std::vector<int> list;  // LongTermFrameIdx of each entry of list 0.
+  int index = 0;          // The LongTermFrameIdx that a reference picture takes.
+  int indices = 0;        // Unless 0, how many of those there are from now on.
 };
 
 // What all slices of a picture share. Counters are given unwrapped; the writer wraps them.
@@ -93,6 +111,7 @@ struct SliceHeader {
   List lists[2];
   std::vector<Weights> weights;  // By list 0 entry, in P slices of a sequence with weighted_pred.
   std::vector<int> unmarked;     // CurrPicNum - PicNum of references to drop; empty for the sliding window.
+  std::optional<LongTerm> long_term;  // It stands in for `reordered` and `unmarked`.
   bool deblock = true;
 };
 
