@@ -33,7 +33,7 @@ class HrdSchedule {
   int64_t remove(int64_t bits);
 
  private:
-  __extension__ using Wide = __int128;
+  using Wide = __int128_t;
 
   // Fullness counts in parts of a bit so small that a tick and a period of the 90 kHz clock bring whole ones.
   [[nodiscard]] Wide bit() const { return Wide{h264::kHrdClock} * picture_.tick.time_scale; }
