@@ -100,6 +100,11 @@ else
   )
 endif
 
+have_nvenc = get_option('nvenc').allowed()
+if have_nvenc
+  subdir('nvenc')
+endif
+
 have_python = false
 if get_option('python').allowed()
   subdir('python')
@@ -124,6 +129,7 @@ summary(
     'Library': 'installs to ' + get_option('prefix') / get_option('libdir'),
     'GStreamer plugin': plugin_summary,
     'CUDAMemory input': have_gst_cuda,
+    'NVENC API': have_nvenc,
     'Python package': have_python,
     'Tests': gtest_dep.found(),
   },

@@ -50,6 +50,18 @@ extension = shared_module(
   install_tag: 'python-runtime',
 )
 
+# The package's own copy of cudah264-nvenc, on the package's library.
+if have_nvenc
+  package_nvenc = {'install_dir': package_directory / 'nvenc_door', 'install_tag': 'python-runtime'}
+  shared_library(
+    'nvidia-encode',
+    kwargs: nvenc_arguments + package_nvenc,
+    link_args: nvenc_link_args + [package_library.full_path(), '-Wl,-rpath,$ORIGIN/../lib'],
+    link_depends: package_library,
+  )
+  install_data(nvenc_command, kwargs: package_nvenc)
+endif
+
 install_subdir(
   'cudah264',
   install_dir: python.get_install_dir(pure: false),

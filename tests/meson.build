@@ -16,6 +16,9 @@ subdir('api')
 subdir('common')
 subdir('cuda')
 subdir('conformance')
+if have_nvenc
+  subdir('nvenc')
+endif
 if have_gst
   subdir('gst')
   subdir('failure')

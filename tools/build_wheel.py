@@ -20,7 +20,10 @@ def main() -> None:
     kept = [f"-D{option['name']}={option['value']}" for option in options if option["name"] in KEPT_OPTIONS]
     wheels.mkdir(parents=True, exist_ok=True)
     os.chdir(Path(__file__).parents[1])
-    settings = {"build-dir": str(build), "setup-args": kept, "compile-args": ["python/_native.abi3.so"]}
+    targets = ["python/_native.abi3.so"]
+    if {option["name"]: option["value"] for option in options}.get("nvenc") != "disabled":
+        targets.append("python/libnvidia-encode.so.1")
+    settings = {"build-dir": str(build), "setup-args": kept, "compile-args": targets}
     mesonpy.build_wheel(str(wheels), settings)
 
 

@@ -16,7 +16,7 @@ test_packages=(
   python3-gi gir1.2-gstreamer-1.0 gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly
   ffmpeg x264 libgtest-dev libgmock-dev libopenh264-dev libgstreamer-plugins-bad1.0-dev
   libgstrtspserver-1.0-dev gstreamer1.0-nice gstreamer1.0-rtsp iproute2 debhelper
-  libcli11-dev nlohmann-json3-dev
+  libcli11-dev nlohmann-json3-dev libffmpeg-nvenc-dev
 )
 
 say() { echo "$*" >&2; }

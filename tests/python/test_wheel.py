@@ -3,6 +3,8 @@
 import importlib.metadata
 import re
 import subprocess
+import sys
+import sysconfig
 from pathlib import Path
 
 import cudah264
@@ -28,3 +30,11 @@ def test_the_extension_has_the_stable_abi_and_needs_only_the_systems_own_librari
     assert Path(found.pop("libcudah264-python")).resolve().is_relative_to(PACKAGE.resolve())
     assert "(RPATH)" in subprocess.check_output(["readelf", "-d", _native.__file__], text=True)
     assert set(found) <= {"libc", "libdl", "libgcc_s", "libm", "libpthread", "librt", "libstdc++"}
+
+
+def test_the_wheel_brings_cudah264_nvenc():
+    command = Path(sysconfig.get_path("scripts")) / "cudah264-nvenc"
+    load = "import ctypes; ctypes.CDLL('libnvidia-encode.so.1'); print(open('/proc/self/maps').read())"
+    loaded = subprocess.check_output([command, sys.executable, "-c", load], text=True)
+    for library in ("nvenc_door/libnvidia-encode.so.1", "lib/libcudah264-python.so"):
+        assert str(PACKAGE.resolve() / library) in loaded

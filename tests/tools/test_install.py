@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -67,6 +68,22 @@ def assert_the_plugin_stands_alone(tree):
     assert output("ffprobe", "-v", "error", *count, tree / "out.mp4").strip() == "5"
 
 
+def assert_only_the_command_finds_our_nvenc(tree, command):
+    (library,) = tree.rglob("cudah264-nvenc/libnvidia-encode.so.1")
+    assert {path.parent.name for path in tree.rglob("libnvidia-encode*")} <= {"cudah264-nvenc", "nvenc_door"}
+    exports = {line.split()[-1] for line in output("nm", "-D", "--defined-only", library).splitlines()}
+    assert exports == {"NvEncodeAPICreateInstance", "NvEncodeAPIGetMaxSupportedVersion"}
+    load = "import ctypes; ctypes.CDLL('libnvidia-encode.so.1'); print(open('/proc/self/maps').read())"
+    loaded = output(command, sys.executable, "-c", load)
+    assert str(library) in loaded and str(library.parents[1] / "libcudah264.so.1") in loaded
+
+
+def test_meson_installs_nvenc_in_a_private_folder(build, tmp_path):
+    output("meson", "install", "-C", build, "--no-rebuild", "--destdir", tmp_path)
+    (link,) = (path for path in tmp_path.rglob("*") if path.name == "cudah264-nvenc" and path.is_symlink())
+    assert_only_the_command_finds_our_nvenc(tmp_path, f"{tmp_path}{link.readlink()}")
+
+
 def test_meson_installs_a_library_that_needs_only_the_c_library(build, version, tmp_path):
     output("meson", "install", "-C", build, "--no-rebuild", "--destdir", tmp_path)
     assert_a_c_program_can_use_the_library(tmp_path, version)
@@ -83,7 +100,7 @@ def test_meson_installs_a_plugin_that_stands_alone(build, plugin, tmp_path):
 def test_the_packages_hold_the_plugin_and_the_library(root, build, plugin, version, tmp_path):
     maintainer = {"DEBFULLNAME": "A & B/C", "DEBEMAIL": "a@example.org"}
     printed = output(root / "tools/package", tmp_path, "--built", build, env=os.environ | maintainer)
-    element, runtime, development = sorted(tmp_path.iterdir())
+    nvenc, element, runtime, development = sorted(tmp_path.iterdir())
     assert printed == f"{element}\n" and element.name.startswith(f"gstreamer1.0-cudah264_{version}_")
     assert output("dpkg-deb", "--field", element, "Maintainer").strip() == "A & B/C <a@example.org>"
 
@@ -99,6 +116,11 @@ def test_the_packages_hold_the_plugin_and_the_library(root, build, plugin, versi
     for package in (runtime, development):
         output("dpkg-deb", "--extract", package, tmp_path / "library")
     assert_a_c_program_can_use_the_library(tmp_path / "library", version)
+
+    assert f"libcudah264-1 (= {version})" in output("dpkg-deb", "--field", nvenc, "Depends")
+    assert "shlibs" not in output("dpkg-deb", "--info", nvenc)
+    output("dpkg-deb", "--extract", nvenc, tmp_path / "library")
+    assert_only_the_command_finds_our_nvenc(tmp_path / "library", tmp_path / "library/usr/bin/cudah264-nvenc")
 
 
 @needs_debhelper
