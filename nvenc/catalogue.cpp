@@ -26,6 +26,8 @@ constexpr struct Capability {
     {16, kLongestSide}, {17, kLongestSide}, {45, 2}, {46, 2},  // The most width and height, and the least.
     {19}, {20}, {21}, {22},  // Changes of size, of bitrate, to a constant QP, and of the mode.
     {25}, {50},  // Intra refresh, also within one slice.
+    {10, kMostTemporalLayers}, {11}, {18},  // Temporal layers, which the API knows by two names.
+    {28},  // Invalidating references.
     {26},  // A buffer of any size.
     {31, 139'264}, {32, 16'711'680},  // Level 6.2's macroblocks in a frame, and in a second.
     {37}, {38},  // Lookahead, and temporal AQ, which comes with it.

@@ -68,6 +68,7 @@ inline constexpr std::array kFormats{
 };
 
 inline constexpr int kMostBframes = 15;
+inline constexpr int kMostTemporalLayers = 3;
 inline constexpr int kLongestSide = 16384;
 
 // These four fail for what is not listed.

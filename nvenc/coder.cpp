@@ -9,7 +9,7 @@
 namespace cudah264::nvenc {
 namespace {
 
-constexpr cudah264_fraction kAssumedFrameRate{30, 1};
+constexpr size_t kRememberedFrames = 1024;
 // How long a thread that wants a held frame waits for another thread to submit more, before it flushes.
 constexpr std::chrono::seconds kPatience{1};
 constexpr std::array<uint8_t, 5> kDelimiterStart{0, 0, 0, 1, 9};
@@ -23,6 +23,8 @@ Options without_live_ones(Options options) {
 }
 
 bool can_follow(const Setup& before, const Setup& after) {
+  // HRD parameters state the rate, so a new one needs a new SPS.
+  if (after.options.contains("nal-hrd") && before.options != after.options) return false;
   cudah264_format format = after.format;
   format.frame_rate = before.format.frame_rate;  // Rate control goes by the times that we give the frames.
   return std::memcmp(&format, &before.format, sizeof format) == 0 &&
@@ -79,15 +81,15 @@ Coder::Submission Coder::submit(cudah264_frame frame, const Label& label) {
   const uint64_t room = setup_.stream.most_in_flight;
   if (sent_ - received_ >= room) collect(sent_ - room + 1, CUDAH264_WAIT);
 
-  // The client's timestamps have no stated unit.
-  const cudah264_fraction rate =
-      setup_.format.frame_rate.numerator > 0 ? setup_.format.frame_rate : kAssumedFrameRate;
-  frame.duration = int64_t{1'000'000'000} * rate.denominator / rate.numerator;
+  frame.duration = setup_.frame_ns;
   frame.pts = next_pts_ns_;
   frame.id = sent_;
   check(cudah264_send(encoder_.get(), &frame, CUDAH264_WAIT));
   require(!__builtin_add_overflow(next_pts_ns_, frame.duration, &next_pts_ns_), Status::InvalidParameter,
           "the frame rate is too low");
+
+  recent_times_.emplace_back(label.timestamp, frame.pts);
+  if (recent_times_.size() > kRememberedFrames) recent_times_.pop_front();
 
   auto answer = std::make_shared<Answer>(Answer{.number = sent_++});
   const uint64_t held = setup_.stream.held_frames;
@@ -107,6 +109,12 @@ Coder::Submission Coder::submit(cudah264_frame frame, const Label& label) {
   // With it, clients leave the newest frames alone, and await() flushes for one that does not.
   if (promised && held > 0 && !setup_.looks_ahead) drain();
   return {std::move(answer), promised};
+}
+
+void Coder::invalidate(uint64_t timestamp) {
+  const std::lock_guard sending(sending_);
+  const auto found = std::ranges::find(recent_times_, timestamp, &std::pair<uint64_t, int64_t>::first);
+  check(cudah264_invalidate(encoder_.get(), found != recent_times_.end() ? found->second : CUDAH264_NO_TIME));
 }
 
 void Coder::drain() {
@@ -174,6 +182,7 @@ bool Coder::collect(uint64_t count, int32_t wait_ms) {
                   : packet.type == CUDAH264_PICTURE_P ? PictureType::P
                                                       : PictureType::B;
     answer.mean_qp = static_cast<uint32_t>(std::lround(packet.mean_qp));
+    answer.temporal_layer = packet.temporal_layer;
     place_parameter_sets(answer, packet.key != 0);
     unanswered_.pop_front();
     ++received_;

@@ -50,6 +50,9 @@ class Coder {
   };
   Submission submit(cudah264_frame frame, const Label& label);
 
+  // The next frame is predicted only from frames before this one, or is an IDR.
+  void invalidate(uint64_t timestamp);
+
   // Has every frame so far coded without the frames after it.
   void flush();
 
@@ -74,6 +77,7 @@ class Coder {
   uint64_t sent_ = 0;
   uint64_t drained_ = 0;  // How many had been sent at the last drain.
   int64_t next_pts_ns_ = 0;
+  std::deque<std::pair<uint64_t, int64_t>> recent_times_;  // The client's timestamp of a frame, and ours.
 
   // Its holder waits only for packets that need no more frames.
   std::mutex receiving_;

@@ -152,7 +152,7 @@ constexpr Functions kFunctions{
     .unmap = with_value<&Session::unmap>,
     .close_session =
         [](void* handle) { return in_session(handle, [](Session& session) { delete &session; }); },
-    .invalidate = [](void*, uint64_t) { return absent(); },
+    .invalidate = with_value<&Session::invalidate>,
     .open_session = open_session,
     .register_resource = with_structure<&Session::register_resource>,
     .unregister_resource = with_value<&Session::unregister_resource>,

@@ -281,6 +281,11 @@ void Session::destroy_output(void* handle) {
 
 // ---- Pictures ----
 
+void Session::invalidate(uint64_t timestamp) {
+  const Lock lock = enter();
+  coder_.invalidate(timestamp);
+}
+
 Status Session::encode(const Picture& picture) {
   Lock lock = enter();
   if ((picture.flags & Picture::kEndOfStream) != 0) {

@@ -34,6 +34,7 @@ class Session {
   void destroy_output(void* handle);
 
   Status encode(const Picture& picture);
+  void invalidate(uint64_t timestamp);
 
  private:
   // Pinned memory of ours, or GPU memory that the client has registered.

@@ -14,6 +14,8 @@ namespace {
 using std::to_string;
 
 constexpr int kLongestLookahead = 120;
+constexpr int64_t kLongestRecoveryMs = 10'000;
+constexpr cudah264_fraction kAssumedFrameRate{30, 1};
 constexpr uint32_t kLevel1b = 9;
 
 void refuse_what_we_lack(const Initialisation& initialisation, const Config& config) {
@@ -34,7 +36,6 @@ void refuse_what_we_lack(const Initialisation& initialisation, const Config& con
   refuse_if(uses(H264Config::kStereo | H264Config::kFramePacking), "stereo video");
   refuse_if(uses(H264Config::kLongTermReferences), "long-term references that the client marks");
   refuse_if(uses(H264Config::kConstrainedSlices | H264Config::kConstrainedIntra), "constrained prediction");
-  refuse_if(uses(H264Config::kTemporalLayers | H264Config::kHierarchicalP), "temporal layers");
   refuse_if(h264.slice_mode == H264Config::kBytesPerSlice && h264.slice_value != 0,
             "slices of a limited size in bytes");
   refuse_if(h264.sps_id != 0 || h264.pps_id != 0, "parameter sets with an id other than 0");
@@ -149,6 +150,21 @@ void translate_colour(const Vui& vui, cudah264_format& format, Options& options)
   }
 }
 
+// A client that means to invalidate references asks us to store more of them than a frame may use.
+void translate_resilience(const Config& config, Setup& setup) {
+  const H264Config& h264 = config.h264;
+  if ((h264.flags & (H264Config::kTemporalLayers | H264Config::kHierarchicalP)) != 0 &&
+      h264.temporal_layers > 1) {
+    refuse_if(h264.temporal_layers > kMostTemporalLayers, "more than 3 temporal layers");
+    setup.options["temporal-layers"] = to_string(h264.temporal_layers);
+  }
+  const bool holds_frames = config.anchor_distance > 1 || (config.rate.flags & RateConfig::kLookahead) != 0;
+  if (!holds_frames && h264.stored_references > std::max(h264.references, 1U)) {
+    const int64_t window_ms = std::min(h264.stored_references, 16U) * (setup.frame_ns / 1'000'000 + 1);
+    setup.options["recovery-window"] = to_string(std::min(window_ms, kLongestRecoveryMs));
+  }
+}
+
 cudah264_stream_info describe(const Setup& setup) {
   auto info = CUDAH264_INIT(cudah264_stream_info);
   check(cudah264_describe(make_encoder(setup.options).get(), &setup.format, &info));
@@ -209,6 +225,9 @@ Setup translate(const Initialisation& initialisation, const Config& config, cuda
                      reduced(initialisation.display_width * height, initialisation.display_height * width)},
       .omits_parameter_sets = (config.h264.flags & H264Config::kNoParameterSets) != 0,
       .client_chooses_types = initialisation.encoder_chooses_types == 0};
+  const cudah264_fraction rate =
+      setup.format.frame_rate.numerator > 0 ? setup.format.frame_rate : kAssumedFrameRate;
+  setup.frame_ns = int64_t{1'000'000'000} * rate.denominator / rate.numerator;
   const Preset& preset = find_preset(initialisation.preset);
   setup.options["preset"] = preset.name;
   setup.options["tune"] = is_live(preset, initialisation.tuning) ? "zerolatency" : "high-quality";
@@ -216,6 +235,7 @@ Setup translate(const Initialisation& initialisation, const Config& config, cuda
   translate_key_frames(config, setup.client_chooses_types, setup.options);
   translate_tools(initialisation, config, setup.options);
   translate_colour(config.h264.vui, setup.format, setup.options);
+  translate_resilience(config, setup);
   fit_to_buffers(config, setup);
   for (const auto& [name, value] : users_options()) setup.options[name] = value;
   setup.stream = describe(setup);

@@ -22,6 +22,7 @@ struct Setup {
   Options options;
   cudah264_format format{};
   cudah264_stream_info stream{};
+  int64_t frame_ns = 0;  // The client's timestamps have no stated unit, so frames are timed by its rate.
   bool looks_ahead = false;
   bool omits_parameter_sets = false;
   bool client_chooses_types = false;

@@ -207,6 +207,53 @@ TEST(NvencStreams, ParameterSetsAreLeftOutOnlyWhileTheClientHasThem) {
   EXPECT_TRUE(holds(client.coded[2].bytes, client.headers()));
 }
 
+TEST(NvencStreams, AfterAnInvalidationNothingIsPredictedFromTheLostFrames) {
+  for (const uint32_t stored : {0, 6}) {
+    Client client;
+    client.config.h264.stored_references = stored;
+    client.start();
+    client.send(20);
+    EXPECT_EQ(client.api.invalidate(client.session, Client::timestamp_of(18)), Status::Success);
+    client.send(3);
+    EXPECT_EQ(client.types().substr(19), stored > 0 ? "PPPP" : "PIPP");
+    conformance::Stream lossy = client.stream();
+    lossy.access_units.erase(lossy.access_units.begin() + 18, lossy.access_units.begin() + 20);
+    const auto decoded = conformance::decode_with_ffmpeg({client.stream(), lossy}, true);
+    EXPECT_EQ(decoded[0].back(), decoded[1].back());
+
+    EXPECT_EQ(client.api.invalidate(client.session, 12345), Status::Success);  // No frame had this time.
+    client.send(1);
+    EXPECT_EQ(client.types().back(), 'I');
+  }
+}
+
+TEST(NvencStreams, EachOutputNamesItsTemporalLayer) {
+  Client client;
+  client.config.h264.flags = H264Config::kTemporalLayers;
+  client.config.h264.temporal_layers = 3;
+  client.start();
+  client.send(8);
+  std::string layers;
+  for (const Coded& picture : client.coded) layers += std::to_string(picture.about.temporal_layer);
+  EXPECT_EQ(layers, "02120212");
+  expect_whole(client);
+}
+
+TEST(NvencStreams, FillerKeepsUpARateThatThePicturesDoNotNeed) {
+  Client client;
+  client.config.rate.mode = RateMode::Cbr;
+  client.config.h264.flags = H264Config::kFiller | H264Config::kBufferingPeriod;
+  client.config.rate.average_bps = 2'400'000;
+  client.config.rate.buffer_bits = 240'000;
+  client.start();
+  client.send(15);
+  EXPECT_NEAR(client.coded.back().bytes.size(), 10'000, 200);
+  client.config.rate.average_bps *= 2;
+  EXPECT_EQ(client.reconfigure(), Status::Success);
+  client.send(15);
+  EXPECT_NEAR(client.coded.back().bytes.size(), 20'000, 400);
+}
+
 TEST(NvencStreams, SeiTravelsWithItsFrame) {
   Client client;
   client.start();
