@@ -84,9 +84,9 @@ Coder::Submission Coder::submit(cudah264_frame frame, const Label& label) {
   frame.duration = setup_.frame_ns;
   frame.pts = next_pts_ns_;
   frame.id = sent_;
+  require(frame.duration <= INT64_MAX - frame.pts, Status::InvalidParameter, "the frame rate is too low");
   check(cudah264_send(encoder_.get(), &frame, CUDAH264_WAIT));
-  require(!__builtin_add_overflow(next_pts_ns_, frame.duration, &next_pts_ns_), Status::InvalidParameter,
-          "the frame rate is too low");
+  next_pts_ns_ += frame.duration;
 
   recent_times_.emplace_back(label.timestamp, frame.pts);
   if (recent_times_.size() > kRememberedFrames) recent_times_.pop_front();
@@ -172,9 +172,7 @@ bool Coder::collect(uint64_t count, int32_t wait_ms) {
   while (received_ < count) {
     auto packet = CUDAH264_INIT(cudah264_packet);
     if (check(cudah264_receive(encoder_.get(), &packet, wait_ms)) != CUDAH264_OK) return false;
-    std::unique_lock lock(mutex_);
-    // A packet can be out before submit() has noted its frame.
-    progress_.wait(lock, [&] { return labels_.contains(packet.id); });
+    const std::lock_guard lock(mutex_);
     Answer& answer = *unanswered_.front();
     answer.bytes.assign(packet.data, packet.data + packet.data_size);
     answer.label = labels_.extract(packet.id).mapped();

@@ -2,7 +2,7 @@
 // Both declare the two exports, with types of their own.
 #define NvEncodeAPICreateInstance their_create_instance
 #define NvEncodeAPIGetMaxSupportedVersion their_newest_version
-#include <nvEncodeAPI.h>
+#include <ffnvcodec/nvEncodeAPI.h>
 #undef NvEncodeAPICreateInstance
 #undef NvEncodeAPIGetMaxSupportedVersion
 
@@ -42,7 +42,7 @@ bool same(const Guid& ours, const GUID& theirs) { return std::memcmp(&ours, &the
 #define PLACE(ours, theirs) expect(offsetof(Ours, ours) == offsetof(Theirs, theirs), #theirs)
 #define FIELD(ours, theirs) \
   PLACE(ours, theirs);      \
-  expect(sizeof Ours{}.ours == sizeof Theirs{}.theirs, #theirs)
+  expect(sizeof(decltype(Ours{}.ours)) == sizeof(decltype(Theirs{}.theirs)), #theirs)
 #define BIT_AT(offset, mask, theirs)                                                 \
   {                                                                                  \
     Theirs structure{};                                                              \

@@ -7,7 +7,8 @@ if openh264_dep.found()
     '../conformance/content.cpp',
     '../conformance/decoders.cpp',
     link_with: nvenc_library,
-    dependencies: [test_dependencies, openh264_dep],
+    include_directories: root_include,
+    dependencies: [gtest_dep, gtest_main_dep, gmock_dep, openh264_dep, threads_dep],
     override_options: test_options,
   )
   test('nvenc', nvenc_tests, protocol: 'gtest', timeout: 600)

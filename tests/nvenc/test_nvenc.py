@@ -8,12 +8,13 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 COMMAND = ROOT / "nvenc/cudah264-nvenc"
-# Folders with an nvEncodeAPI.h: the distribution's, and any that NVENC_HEADERS names, with colons between.
-HEADERS = ["/usr/include/ffnvcodec", *filter(None, os.environ.get("NVENC_HEADERS", "").split(":"))]
+# Include folders: the distribution's, and any that NVENC_HEADERS names, with colons between.
+HEADERS = ["/usr/include", *filter(None, os.environ.get("NVENC_HEADERS", "").split(":"))]
 
 
 @pytest.mark.parametrize("folder", HEADERS)
 def test_every_offset_and_number_is_as_nvidias_header_has_it(folder, tmp_path):
+    assert (Path(folder) / "ffnvcodec/nvEncodeAPI.h").is_file()
     sources = [ROOT / "tests/nvenc/layout.cpp", ROOT / "nvenc/catalogue.cpp"]
     flags = ["-std=c++20", "-w", f"-I{ROOT}", f"-I{folder}", "-ldl"]
     subprocess.run(["c++", *sources, *flags, "-o", tmp_path / "layout"], check=True)
