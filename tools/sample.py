@@ -13,9 +13,9 @@ from threading import Event
 
 import av
 
+from cudah264.containers import CONTAINERS
 from cudah264.errors import Error
 from cudah264.files import command, nvdec
-from cudah264.files.containers import CONTAINERS
 from cudah264.files.device import chosen_gpu
 from cudah264.files.errors import SetupError, TranscodeError
 from cudah264.files.names import free_name

@@ -144,7 +144,7 @@ def _advice(shape: tuple[int, ...]) -> str:
     candidates = {4: ("THWC", "TCHW", "CTHW"), 3: ("HWC", "CHW")}.get(len(shape), ())
     likely = [layout for layout in candidates if shape[layout.index("C")] in _CHANNEL_COUNTS]
     if len(shape) == 3:
-        likely = [f"T{layout}" for layout in likely] or ["THW"]
+        likely = [f"T{layout}" for layout in likely] + ["THW"]
     if len(shape) == 2:
         likely = ["THW"]
     return "Set layout to " + (" or ".join(f'"{layout}"' for layout in likely) or "the order of their axes")

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import operator
+import os
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any
@@ -10,22 +11,18 @@ from typing import Any
 import av
 
 from .audio_track import AudioTrack, Samples, read_samples
+from .containers import CONTAINERS, FRAGMENT_FLAGS, container_for
 from .errors import InputError
 from .frames import Batch, FrameReader
 from .options import OptionValue
 from .rgb_stream import RgbStream
 from .session import Packet
-from .targets import Destination, MemoryTarget, Target, open_target, suffix_of
+from .targets import Destination, MemoryTarget, Target, open_target
 from .times import NANOSECONDS
 from .video_track import VideoTrack
 
-_FORMATS = {".mov": "mov", ".mkv": "matroska", ".ts": "mpegts"}
 _INDEX_FIRST = {"movflags": "faststart"}
-_FRAGMENTED = {
-    # With delay_moov the index waits for the first fragment, and so can hold the edit lists.
-    "movflags": "frag_keyframe+delay_moov+default_base_moof",
-    "frag_duration": "1000000",  # In microseconds.
-}
+_FRAGMENTED = {"movflags": FRAGMENT_FLAGS, "frag_duration": "1000000"}  # In microseconds.
 # Muxing may wait for the audio, so a short clip does none until the GPU has all of its frames.
 _MOST_WAITING_PACKETS = 250
 
@@ -43,9 +40,11 @@ class Movie:
         self._reader = reader
         self._sample_rate = None if sample_rate is None else _checked_sample_rate(sample_rate)
         self._fragmented = fragmented
-        self._format = _FORMATS.get(suffix_of(destination), "mp4")
+        name = destination if isinstance(destination, str | os.PathLike) else ""
+        self._kind = CONTAINERS[container_for(name)]
         # MP4's own framing spares the muxer a search for start codes.
-        self._stream = RgbStream(rate, {"tune": "high-quality", "stream-format": "avc", **options})
+        defaults = {"tune": "high-quality", "stream-format": self._kind.stream_format}
+        self._stream = RgbStream(rate, {**defaults, **options})
         self._container: av.container.OutputContainer | None = None
         self._video: VideoTrack | None = None
         self._audio: AudioTrack | None = None
@@ -147,13 +146,13 @@ class Movie:
     def _open_container(self) -> av.container.OutputContainer:
         if self._container:
             return self._container
-        options = {"flush_packets": "1"} if self._fragmented else {}
-        if self._format in ("mp4", "mov"):
+        options = self._kind.options | ({"flush_packets": "1"} if self._fragmented else {})
+        if self._kind.is_mp4:
             options |= _FRAGMENTED if self._fragmented else _INDEX_FIRST
             # Edit lists count in this unit, so that they can end the sound at its last sample.
             options["movie_timescale"] = str(self._sample_rate if self._early_samples else 90000)
         output = self.target.muxer_output()
-        self._container = av.open(output, "w", format=self._format, container_options=options)
+        self._container = av.open(output, "w", format=self._kind.muxer, container_options=options)
         self._video = VideoTrack(self._container, self._stream.info, 1 / self._stream.rate)
         if self._sample_rate and self._channels:
             self._audio = AudioTrack(self._container, self._sample_rate, self._channels)

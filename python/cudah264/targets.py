@@ -135,10 +135,6 @@ class _Stream:
         return len(data)
 
 
-def suffix_of(destination: Destination | None) -> str:
-    return Path(destination).suffix.lower() if isinstance(destination, str | os.PathLike) else ""
-
-
 def open_target(destination: Destination, as_it_goes: bool) -> Target:
     if isinstance(destination, str | os.PathLike):
         path = Path(destination)

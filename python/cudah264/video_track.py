@@ -26,7 +26,10 @@ class VideoTrack:
         self._last_dts: int | None = None
         # add_mux_stream() can state neither colour, pixel shape nor rotation, and add_stream() would start
         # another encoder. A copy of a demuxed stream can, and its codec is never opened.
-        with av.open(io.BytesIO(info.parameter_sets), "r", format="h264") as template:
+        with (
+            av.logging.Capture(),  # FFmpeg complains that the template has no picture.
+            av.open(io.BytesIO(info.parameter_sets), "r", format="h264") as template,
+        ):
             self.stream = container.add_stream_from_template(template.streams.video[0], opaque=True)
         self.stream.time_base = time_base
         codec = self.stream.codec_context

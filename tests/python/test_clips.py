@@ -100,7 +100,9 @@ def test_every_destination_gets_the_same_bytes(tmp_path):
     assert sorted(tmp_path.iterdir()) == [pipe, path]
 
 
-@pytest.mark.parametrize(("suffix", "name"), [(".mkv", "matroska"), (".ts", "mpegts"), (".MOV", "mov")])
+@pytest.mark.parametrize(
+    ("suffix", "name"), [(".mkv", "matroska"), (".ts", "mpegts"), (".m2ts", "mpegts"), (".MOV", "mov")]
+)
 def test_the_suffix_chooses_the_container(tmp_path, suffix, name):
     path = tmp_path / f"clip{suffix}"
     cudah264.encode(clip(), path, audio=np.zeros(4000), sample_rate=16000)

@@ -114,6 +114,7 @@ def with_one(value):
         (FRAMES / 255, {"value_range": 255}, "value_range"),
         (np.zeros((3, 81, 16, 32), np.uint8), {"layout": "TCHW"}, '81 channels.*layout to "CTHW"'),
         (FRAMES.transpose(0, 3, 1, 2), {}, 'layout to "TCHW"'),
+        (np.zeros((4, 16, 32), np.uint8), {}, 'layout to "TCHW" or "THW"'),
         (FRAMES[..., 0], {}, 'layout to "THW"'),
         (FRAMES[0], {"layout": "THW"}, 'layout to "THWC"'),
         (FRAMES, {"layout": "NHWC"}, "layout"),

@@ -5,6 +5,6 @@ clock, length                      their times, and whether they are all there
 reading, video                     the thread that reads ahead, and the frames that it gives
 device, nvdec, decoding, pictures  how those are decoded and brought into one format
 audio, subtitles, tags             what travels beside the video
-containers, muxing, destination    the output's container, and the file that holds it
+muxing, destination                the output's container, and the file that holds it
 properties, transcode, command     the whole job, and the `cudah264` command
 """

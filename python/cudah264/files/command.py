@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from .containers import CONTAINERS
+from ..containers import CONTAINERS
 from .errors import SetupError, TranscodeError
 from .images import plain_stem
 from .names import free_name, printable

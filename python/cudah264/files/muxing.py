@@ -11,12 +11,12 @@ import av
 from av.stream import Stream
 from av.subtitles.stream import SubtitleStream
 
+from ..containers import FRAGMENT_FLAGS, Container
 from ..session import Packet, StreamInfo
 from ..times import NANOSECONDS, to_nanoseconds
 from ..video_track import VideoTrack
 from . import tags
 from .audio import COPIED_CODECS, AacAudio, CopiedAudio
-from .containers import Container
 from .destination import Destination
 from .source import Source, describe_track
 from .subtitles import CopiedSubtitles, TextSubtitles
@@ -130,7 +130,7 @@ class Muxer:
     def _options(self) -> dict[str, str]:
         if not self._kind.is_mp4:
             return self._kind.options
-        flags = "frag_keyframe+delay_moov+default_base_moof" if self._destination.is_pipe else "faststart"
+        flags = FRAGMENT_FLAGS if self._destination.is_pipe else "faststart"
         flags += "+use_metadata_tags" if tags.has_vendor_tags(self._source.container) else ""
         return self._kind.options | {"movflags": flags}
 

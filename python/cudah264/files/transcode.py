@@ -18,11 +18,11 @@ from typing import Any, BinaryIO
 
 import av
 
+from ..containers import CONTAINERS, Container, container_for
 from ..errors import CancelledError, Error
 from ..session import NoticeKind, Session
 from ..times import to_nanoseconds, to_ticks
 from . import nvdec, reading
-from .containers import CONTAINERS, Container, container_for
 from .destination import Destination, FileDestination, PipeDestination
 from .device import chosen_gpu
 from .errors import SetupError, TranscodeError
@@ -243,8 +243,8 @@ def _watch(job: _Job, on_progress: Callable[[Progress], None] | None, stop: thre
 
 
 def transcode(
-    source: Path | BinaryIO,
-    output: Path | BinaryIO,
+    source: str | os.PathLike[str] | BinaryIO,
+    output: str | os.PathLike[str] | BinaryIO,
     properties: Mapping[str, str] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     stop: threading.Event | None = None,
@@ -261,12 +261,13 @@ def transcode(
     CONTAINERS, or else follows the output's suffix. Raises TranscodeError, or SetupError.
     """
     settings = check_properties(properties or {})
+    source = Path(source) if isinstance(source, str | os.PathLike) else source
     found: Input = (find_images(source) or source) if isinstance(source, Path) else source
     destination: Destination
-    if isinstance(output, Path):
+    if isinstance(output, str | os.PathLike):
         if overwrite:
-            _refuse_to_replace_input(found, output)
-        destination, container = FileDestination(output, overwrite), container or container_for(output)
+            _refuse_to_replace_input(found, Path(output))
+        destination, container = FileDestination(Path(output), overwrite), container or container_for(output)
     else:
         destination = PipeDestination(output)
     try:

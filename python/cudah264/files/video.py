@@ -13,7 +13,6 @@ from .errors import TranscodeError
 from .pictures import Fitter, has_transparency
 from .source import Source
 
-SMALLEST_SIDE = 16
 _CAPTIONED_CODECS = ("h264", "hevc", "libdav1d", "mpeg2video")
 _USUAL_DURATION = NANOSECONDS // 25
 
@@ -58,8 +57,6 @@ class Video:
     def _begin(self, pixels: av.VideoFormat) -> Fitter:
         first, stream = self.decoder.first_frame, self._source.video
         assert first
-        if min(first.width, first.height) < SMALLEST_SIDE - 1:  # The encoder makes an odd side even.
-            raise TranscodeError(f"it takes no picture under {SMALLEST_SIDE} pixels wide or high")
         if has_transparency(first):
             self._notes.append("its transparency is left out")
         self._first_coded_aspect = stream.codec_context.sample_aspect_ratio

@@ -123,7 +123,7 @@ def test_frames_that_do_not_decode_are_named(encode, damaged, status, message):
 
 def test_bad_requests_name_their_cause_and_leave_nothing(encode):
     ffmpeg(f"{TONE} song.flac")
-    ffmpeg(f"{PICTURE} in.mp4 -s 8x8 tiny.mkv -frames:v 1 cover.png")
+    ffmpeg(f"{PICTURE} in.mp4 -frames:v 1 cover.png")
     ffmpeg(f"{TONE} -i cover.png -map 0 -map 1 -c:v copy song.mp3")
     key = "1" * 32
     ffmpeg(
@@ -145,7 +145,6 @@ def test_bad_requests_name_their_cause_and_leave_nothing(encode):
         (["song.flac"], 1, "no video"),
         (["song.mp3"], 1, "no video"),
         (["locked.mp4"], 1, "it is encrypted"),
-        (["tiny.mkv"], 1, "under 16 pixels"),
         (["*.mp4"], 1, "empty"),
         (["i*.mp4"], 1, "in.mp4 is not a still image"),
         (["in.mp4", "absent/out.mp4"], 1, "cannot create"),

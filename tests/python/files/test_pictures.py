@@ -199,3 +199,12 @@ def test_closed_captions_stay_in_the_video_unless_they_are_turned_off(encode):
     encode("in.h264", "off.mp4", "--set", "cc-insert=disabled")
     assert cc_data in Path("kept.mp4").read_bytes()
     assert cc_data not in Path("off.mp4").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("width", "height", "output"), [(1, 1, "out.mp4"), (88, 3, "out.mkv"), (2, 40, "out.ts")]
+)
+def test_a_tiny_gif_is_encoded(encode, width, height, output):
+    ffmpeg(f"-f lavfi -i color=white:d=0.4,fade=in:d=0.4 -s {width}x{height} -pix_fmt gray in.gif")
+    encode("in.gif", output)
+    assert_looks_the_same(output, "in.gif", width, height)

@@ -37,6 +37,12 @@ def test_a_stop_ends_the_wait_for_a_pipe():
     assert os.listdir() == []
 
 
+def test_names_may_be_text_and_a_good_file_logs_no_error(caplog):
+    ffmpeg(f"{PICTURE} in.mkv")
+    assert transcode("in.mkv", "out.mp4", FAST).frames == len(shown("out.mp4")) == 25
+    assert caplog.messages == []
+
+
 def test_progress_counts_what_is_encoded_and_not_what_is_read(monkeypatch):
     def dawdle(session, *arguments, send=Session.send, **options):
         time.sleep(0.06)

@@ -1,5 +1,6 @@
 """The containers that an output can have."""
 
+import os
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
@@ -24,6 +25,9 @@ class Container:
 # It would also refuse MP3 under 16 kHz, which players take.
 _MP4_OPTIONS = {"movie_timescale": "90000", "strict": "unofficial"}
 
+# With delay_moov the index waits for the first fragment, and so can hold the edit lists.
+FRAGMENT_FLAGS = "frag_keyframe+delay_moov+default_base_moof"
+
 CONTAINERS = {
     "mp4": Container("mp4", (".mp4",), text_subtitles="mov_text", options=_MP4_OPTIONS),
     "mov": Container("mov", (".mov", ".qt"), text_subtitles="mov_text", options=_MP4_OPTIONS),
@@ -47,6 +51,7 @@ CONTAINERS = {
 }
 
 
-def container_for(path: Path) -> str:
+def container_for(path: str | os.PathLike[str]) -> str:
     """By the suffix. Any that is not another container's gives MP4."""
-    return next((name for name, kind in CONTAINERS.items() if path.suffix.lower() in kind.suffixes), "mp4")
+    suffix = Path(path).suffix.lower()
+    return next((name for name, kind in CONTAINERS.items() if suffix in kind.suffixes), "mp4")
