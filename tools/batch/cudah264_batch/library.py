@@ -86,6 +86,11 @@ def written_whole(path: Path, partials: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def mp4_names(stem: str, mark: str = "") -> Iterator[str]:
+    """Names to try in turn for an output. A long stem is shortened."""
+    return numbered_names(stem, mark, ".mp4")
+
+
 def _key(path: Path) -> str:
     """Shared storage may not tell capitals apart."""
     return str(path).casefold()
@@ -125,7 +130,7 @@ class OutputFolder:
     def _free_name(self, place: Path, files: set[str], folders: set[str]) -> Path:
         blocked = any(_key(folder) in files or (self.path / folder).is_file() for folder in place.parents)
         folder = Path() if blocked else place.parent
-        names = (folder / name for name in numbered_names(place.stem))
+        names = (folder / name for name in mp4_names(place.stem))
         return next(
             name
             for name in names
