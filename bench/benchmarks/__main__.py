@@ -84,7 +84,7 @@ COMMANDS: dict[Callable[[Harness], None], tuple[str, dict[str, Any]]] = {
     filter_quality.filter_quality: ("", {"length": 10}),
     frames_on_gpu.transcode: ("medium", {"point": 23, "length": 1000, "decoder": "nvh264dec"}),
     tensors.tensors: ("medium", {"point": 23, "repeats": 3, "shapes": ["81x1280x720", "124x1344x768+aac"]}),
-    files.files: ("medium", {"point": 23, "length": 3000, "repeats": 3}),
+    files.files: ("medium", {"point": 23, "length": 3000, "repeats": 3, "decoder": "nvh264dec"}),
     kernels.occupancy: ("medium", {"point": 23, "length": 40, "warps": [1, 2, 4, 8], "ncu": [4]}),
     kernels.transforms: ("", {}),
     equality.equality: ("medium", {"point": 27, "copies": 3, "no_cpu": False, "decoder": "nvh264dec"}),

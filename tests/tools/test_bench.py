@@ -259,8 +259,9 @@ def test_each_filter_runs_the_kernel_that_it_is_named_for(bench):
 
 
 def test_the_file_encoder_is_timed_on_every_frame_of_a_looped_clip(bench):
-    rows = bench("files ultrafast --length 20 --repeats 1")["files"]
-    assert column(rows, "frames") == [28, 28]
+    rows = bench("files ultrafast --length 20 --repeats 1 --decoder avdec_h264")["files"]
+    assert column(rows, "program") == ["cudah264", "element", "cudah264"]
+    assert column(rows, "frames") == [28, 28, 28]
     assert all(row["fps"] > 0 for row in rows)
 
 
