@@ -252,8 +252,9 @@ void bind_tensor(nb::module_& module) {
 void bind_options(nb::class_<Encoder>& encoder) {
   encoder.def(
       "set_option",
-      [](Encoder& self, const char* name, const char* value) {
-        return none_or_fail(without_gil([&] { return cudah264_set_option(self.handle(), name, value); }));
+      [](Encoder& self, const char* name, std::optional<const char*> value) {
+        const char* text = value.value_or(nullptr);
+        return none_or_fail(without_gil([&] { return cudah264_set_option(self.handle(), name, text); }));
       },
       "name"_a, "value"_a.none());
   encoder.def("get_option", [](Encoder& self, const char* name) {

@@ -24,6 +24,13 @@ def test_by_default_each_frame_comes_out_of_its_own_call():
         encoder.encode(frames)
 
 
+def test_none_unsets_an_option():
+    session = Session({"quantizer": 30})
+    session.set_options({"quantizer": None})
+    assert session.get_option("quantizer") == Session().get_option("quantizer") != "30"
+    assert cudah264.encode(clip(), bitrate=None, quantizer=None) == cudah264.encode(clip())
+
+
 def test_held_frames_come_out_at_a_flush_and_more_may_follow():
     frames = clip(16)
     encoder = cudah264.Encoder(64, 48, fps=29.97, tune="high-quality")
