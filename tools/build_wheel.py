@@ -1,6 +1,8 @@
-"""Builds the package's wheel in a configured build folder, so that the library is not compiled a second time.
+"""Builds the package's wheel with the options of a configured build folder.
 
-tools/build_wheel.py BUILD_FOLDER WHEEL_FOLDER
+tools/build_wheel.py CONFIGURED_FOLDER BUILD_FOLDER WHEEL_FOLDER
+
+Where the first two are one folder, the library is not compiled a second time.
 """
 
 import json
@@ -12,12 +14,15 @@ import mesonpy
 
 # What meson-python and pyproject.toml would otherwise change.
 KEPT_OPTIONS = ("b_ndebug", "buildtype", "examples", "gstreamer", "tests")
+# What another folder needs, to get the same library.
+COPIED_OPTIONS = ("buildtype", "cuda", "gpu_architectures")
 
 
 def main() -> None:
-    build, wheels = (Path(argument).resolve() for argument in sys.argv[1:])
-    options = json.loads((build / "meson-info/intro-buildoptions.json").read_text())
-    kept = [f"-D{option['name']}={option['value']}" for option in options if option["name"] in KEPT_OPTIONS]
+    configured, build, wheels = (Path(argument).resolve() for argument in sys.argv[1:])
+    options = json.loads((configured / "meson-info/intro-buildoptions.json").read_text())
+    names = KEPT_OPTIONS if build == configured else COPIED_OPTIONS
+    kept = [f"-D{option['name']}={option['value']}" for option in options if option["name"] in names]
     wheels.mkdir(parents=True, exist_ok=True)
     os.chdir(Path(__file__).parents[1])
     targets = ["python/_native.abi3.so"]

@@ -132,13 +132,21 @@ install_requirements() (
   cp "$1" "$installed"
 )
 
-# Installs the Python package into the virtual environment, as a wheel of what the build folder has compiled.
+# Sets `package_build` and `package_meson`. meson-python needs Meson 0.64, and brings its own where the system's is
+# older, as in Ubuntu 22.04. That one gets a folder of its own, since one version cannot use another's.
+choose_package_build() {
+  package_build=$build package_meson=$(command -v meson)
+  printf '%s\n' 0.64 "$(meson --version)" | sort -CV || package_build=$build-python package_meson=$venv/bin/meson
+}
+
+# Installs the Python package into the virtual environment, as a wheel with the build folder's options.
 install_python_package() {
   local wheels=$build/wheels
   install_requirements "$root/python/requirements.txt"
+  choose_package_build
   rm -rf "$wheels"
-  MESON=$(command -v meson) NINJA=$(command -v ninja) PATH=$PATH:$venv/bin \
-    quietly "$venv/bin/python" "$root/tools/build_wheel.py" "$build" "$wheels"
+  MESON=$package_meson NINJA=$(command -v ninja) PATH=$PATH:$venv/bin \
+    quietly "$venv/bin/python" "$root/tools/build_wheel.py" "$build" "$package_build" "$wheels"
   quietly "$venv/bin/pip" install --force-reinstall --no-deps "$wheels"/*.whl
   quietly "$venv/bin/pip" install "$wheels"/*.whl
   echo "$build" >"$venv/installed-package"
@@ -149,9 +157,11 @@ update_python_package() (
   installed=$venv/installed-package
   exec 8<"$root/python"
   flock 8
+  choose_package_build
   if [[ -f $installed && $(<"$installed") == "$build" ]] &&
-    ninja -C "$build" -n python/_native.abi3.so 2>&1 | grep -q 'no work to do' &&
-    [[ ! $(find "$root/python" "$root/pyproject.toml" "$build/python" -type f ! -name '*.pyc' -newer "$installed") ]]; then
+    ninja -C "$package_build" -n python/_native.abi3.so 2>&1 | grep -q 'no work to do' &&
+    [[ ! $(find "$root/python" "$root/pyproject.toml" "$package_build/python" \
+      -type f ! -name '*.pyc' -newer "$installed") ]]; then
     return
   fi
   say "Building the Python package into .venv"

@@ -106,3 +106,14 @@ def test_without_gstreamer_the_library_is_built_and_the_plugin_is_said_to_be_lef
     installed = json.loads((machine.build / "meson-info/intro-installed.json").read_text())
     assert any("libcudah264.so" in path for path in installed)
     assert not any("libgstcudah264" in path for path in installed)
+
+
+@pytest.mark.parametrize(("version", "is_too_old"), [("0.61.2", True), ("0.64.0", False), ("1.10.1", False)])
+def test_beside_a_meson_that_is_too_old_for_a_wheel_a_newer_one_gets_its_own_folder(
+    machine, version, is_too_old
+):
+    machine.write("bin/meson", f"#!/bin/sh\necho {version}\n")
+    folder, meson = machine.script(
+        'choose_package_build; echo "$package_build $package_meson"'
+    ).stdout.split()
+    assert (folder != str(machine.build)) == meson.endswith("/.venv/bin/meson") == is_too_old
