@@ -26,6 +26,14 @@ void expect(bool same, const char* what) {
 
 bool same(const Guid& ours, const GUID& theirs) { return std::memcmp(&ours, &theirs, sizeof ours) == 0; }
 
+template <class Structure>
+bool has_bit(const Structure& structure, size_t offset, uint32_t mask) {
+  uint32_t word = 0;
+  if (offset + sizeof word > sizeof structure) return false;
+  std::memcpy(&word, reinterpret_cast<const char*>(&structure) + offset, sizeof word);
+  return (word & mask) != 0;
+}
+
 }  // namespace
 
 #define SINCE(major, minor) (NVENCAPI_MAJOR_VERSION * 10 + NVENCAPI_MINOR_VERSION >= (major)*10 + (minor))
@@ -43,13 +51,11 @@ bool same(const Guid& ours, const GUID& theirs) { return std::memcmp(&ours, &the
 #define FIELD(ours, theirs) \
   PLACE(ours, theirs);      \
   expect(sizeof(decltype(Ours{}.ours)) == sizeof(decltype(Theirs{}.theirs)), #theirs)
-#define BIT_AT(offset, mask, theirs)                                                 \
-  {                                                                                  \
-    Theirs structure{};                                                              \
-    structure.theirs = 1;                                                            \
-    uint32_t word = 0;                                                               \
-    std::memcpy(&word, reinterpret_cast<char*>(&structure) + (offset), sizeof word); \
-    expect((word & (mask)) != 0, #theirs);                                           \
+#define BIT_AT(offset, mask, theirs)                   \
+  {                                                    \
+    Theirs structure{};                                \
+    structure.theirs = 1;                              \
+    expect(has_bit(structure, offset, mask), #theirs); \
   }
 #define BIT(ours, theirs) BIT_AT(offsetof(Ours, flags), Ours::ours, theirs)
 
