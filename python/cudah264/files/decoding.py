@@ -12,7 +12,8 @@ from . import nvdec
 
 _log = logging.getLogger(__name__)
 
-_MOST_KEPT_PACKETS = 2000  # Of a stream with no key frames.
+# Since the last key frame. Beyond them, software could no longer take over, and so does it at once.
+_MOST_KEPT_PACKETS = 2000
 # The last packet of a stream that just stops is partial, and threads may report it twice.
 _TOLERATED_LAST_FAILURES = 2
 
@@ -93,6 +94,8 @@ class VideoDecoder:
     def _in_hardware(self, packets: "list[av.Packet[Any] | None]") -> Iterator[av.VideoFrame]:
         assert self._gpu is not None and self.first_frame
         try:
+            if len(self._kept) == _MOST_KEPT_PACKETS:
+                raise OSError("the key frames are too far apart")
             self._hardware = self._hardware or nvdec.open_decoder(self._software, self._gpu)
             for packet in packets:
                 for frame in self._hardware.decode(packet):

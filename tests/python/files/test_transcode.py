@@ -11,7 +11,7 @@ import av
 import pytest
 from media import PICTURE, TONE, ffmpeg, shown, transport_stream
 
-from cudah264.files import nvdec, reading
+from cudah264.files import decoding, nvdec, reading
 from cudah264.files.decoding import VideoDecoder
 from cudah264.files.transcode import TranscodeError, transcode
 from cudah264.session import Session
@@ -85,7 +85,18 @@ class FailingDecoder:
         return self._decoder.decode(packet)
 
 
-@pytest.mark.skipif(av.__version__.startswith("17."), reason="NVDEC needs PyAV 18")
+def decoded(name, gpu):
+    with av.open(name) as container:
+        decoder = VideoDecoder(container.streams.video[0], gpu)
+        packets = [*(packet for packet in container.demux() if packet.size), None]
+        frames = [frame.to_ndarray().tobytes() for packet in packets for frame in decoder.decode(packet)]
+        return frames, decoder.name
+
+
+needs_pyav_18 = pytest.mark.skipif(av.__version__.startswith("17."), reason="NVDEC needs PyAV 18")
+
+
+@needs_pyav_18
 @pytest.mark.parametrize(
     ("name", "options"),
     [
@@ -98,18 +109,19 @@ class FailingDecoder:
 def test_software_takes_over_from_nvdec_at_any_packet_with_no_frame_lost_or_doubled(
     monkeypatch, name, options
 ):
-    def decoded(gpu):
-        with av.open(name) as container:
-            decoder = VideoDecoder(container.streams.video[0], gpu)
-            packets = [*(packet for packet in container.demux() if packet.size), None]
-            frames = [frame.to_ndarray().tobytes() for packet in packets for frame in decoder.decode(packet)]
-            return frames, decoder.name
-
     ffmpeg(f"{PICTURE} {options} {name}")
-    right, _ = decoded(None)
+    right, _ = decoded(name, None)
     assert len(set(right)) == 25
     for good in range(27):
         monkeypatch.setattr(nvdec, "open_decoder", lambda software, _, n=good: FailingDecoder(software, n))
-        frames, decoder_name = decoded(0)
+        frames, decoder_name = decoded(name, 0)
         assert [right.index(frame) for frame in frames] == list(range(25)), good
         assert ("NVDEC" in decoder_name) == (good == 26)
+
+
+@needs_pyav_18
+def test_no_frame_is_lost_where_nvdec_would_fail_further_from_a_key_frame_than_packets_are_kept(monkeypatch):
+    ffmpeg(f"{PICTURE} -g 100 in.mp4")
+    monkeypatch.setattr(decoding, "_MOST_KEPT_PACKETS", 10)
+    monkeypatch.setattr(nvdec, "open_decoder", lambda software, _: FailingDecoder(software, 20))
+    assert decoded("in.mp4", 0) == decoded("in.mp4", None)
