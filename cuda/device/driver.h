@@ -16,6 +16,7 @@ namespace cudah264 {
   CALL(cuCtxPushCurrent) CALL(cuCtxPopCurrent) CALL(cuCtxGetDevice) CALL(cuCtxGetStreamPriorityRange)  \
   CALL(cuMemAlloc) CALL(cuMemFree) CALL(cuMemHostAlloc) CALL(cuMemFreeHost)                            \
   CALL(cuMemcpyAsync) CALL(cuMemsetD8Async) CALL(cuPointerGetAttribute)                                \
+  CALL(cuMemcpyDtoH)                                                                                   \
   CALL(cuStreamCreateWithPriority) CALL(cuStreamDestroy) CALL(cuStreamWaitEvent)                       \
   CALL(cuEventCreate) CALL(cuEventDestroy) CALL(cuEventRecord) CALL(cuEventQuery)                      \
   CALL(cuEventSynchronize) CALL(cuEventElapsedTime)                                                    \

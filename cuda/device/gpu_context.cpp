@@ -117,8 +117,13 @@ std::shared_ptr<T> GpuContext::own(T* handle, const Release& release) {
 bool GpuContext::reaches(const void* address) const {
   const Current current(*this);
   CUdeviceptr mapped = 0;
-  return driver().cuPointerGetAttribute(&mapped, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
-                                        reinterpret_cast<CUdeviceptr>(address)) == CUDA_SUCCESS;
+  const auto pointer = reinterpret_cast<CUdeviceptr>(address);
+  if (driver().cuPointerGetAttribute(&mapped, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, pointer) == CUDA_SUCCESS)
+    return true;
+  // A surface that NVDEC has mapped has no attributes. A copy from it works, though it waits for the default
+  // stream, and a copy from a wrong address fails harmlessly.
+  uint8_t byte = 0;
+  return driver().cuMemcpyDtoH(&byte, pointer, 1) == CUDA_SUCCESS;
 }
 
 std::shared_ptr<uint8_t> GpuContext::allocate_pinned(size_t bytes) {
