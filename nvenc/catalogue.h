@@ -31,7 +31,7 @@ inline constexpr std::array kPresets{
     Preset{guid(0xfc0a8d3e'45f8'4cf8, 0x80c7'298871590ebf), "p1", 23},
     Preset{guid(0xf581cfb8'88d6'4381, 0x93f0'df13f9c27dab), "p2", 23},
     Preset{guid(0x36850110'3a07'441f, 0x94d5'3670631f91f6), "p3", 31},
-    Preset{guid(0x90a7b826'df06'4862, 0xb9d2'cd6d73a08681), "p4", 47},
+    Preset{guid(0x90a7b826'df06'4862, 0xb9d2'cd6d73a08681), "p4", 51},
     Preset{guid(0x21c6e6b4'297a'4cba, 0x998f'b6cbde72ade3), "p5", 51},
     Preset{guid(0x8e75c279'6299'4ab6, 0x8302'0b215a335cf5), "p6", 51},
     Preset{guid(0x84848c12'6f71'4c13, 0x931b'53e283f57974), "p7", 51},
