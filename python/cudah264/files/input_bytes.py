@@ -69,6 +69,10 @@ class Bytes:
         return self.head[4:8] in _MP4_FIRST_BOXES
 
     @property
+    def is_animated_webp(self) -> bool:
+        return self.head[8:16] == b"WEBPVP8X" and b"ANMF" in self.head
+
+    @property
     def is_text(self) -> bool:
         text = codecs.getincrementaldecoder("utf-8-sig")("surrogateescape").decode(self.head)
         return "".join(text.split()).isprintable()

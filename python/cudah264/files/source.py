@@ -117,6 +117,10 @@ class Source:
         )
 
     @property
+    def is_animated_webp(self) -> bool:
+        return self._bytes.is_animated_webp
+
+    @property
     def ends_in_other_tracks(self) -> bool:
         """FFmpeg gives no packets of tracks that a transport stream introduces late."""
         rest = self._bytes.size - self._length.bytes_reached

@@ -185,6 +185,8 @@ class _Job:
             return f"its video cannot be decoded or converted: {_sentence(reader.error)}"
         if reader.error:
             raise reader.error
+        if not plays and reader.source.is_animated_webp:
+            return "it is an animated WebP, which this FFmpeg does not decode"
         if not plays:
             return "no frame of it decodes"
         if reader.video.decoder.has_failed:

@@ -123,7 +123,7 @@ def test_frames_that_do_not_decode_are_named(encode, damaged, status, message):
 
 def test_bad_requests_name_their_cause_and_leave_nothing(encode):
     ffmpeg(f"{TONE} song.flac")
-    ffmpeg(f"{PICTURE} in.mp4 -frames:v 1 cover.png")
+    ffmpeg(f"{PICTURE} in.mp4 -frames:v 2 moving.webp -frames:v 1 cover.png")
     ffmpeg(f"{TONE} -i cover.png -map 0 -map 1 -c:v copy song.mp3")
     key = "1" * 32
     ffmpeg(
@@ -144,6 +144,7 @@ def test_bad_requests_name_their_cause_and_leave_nothing(encode):
         (["zeros.mp4"], 1, "no format that FFmpeg reads"),
         (["song.flac"], 1, "no video"),
         (["song.mp3"], 1, "no video"),
+        (["moving.webp"], 1, "animated WebP"),
         (["locked.mp4"], 1, "it is encrypted"),
         (["*.mp4"], 1, "empty"),
         (["i*.mp4"], 1, "in.mp4 is not a still image"),
