@@ -10,8 +10,6 @@ from av.codec.hwaccel import HWAccel
 
 # Not JPEG, which NVDEC decodes more slowly than a few cores do.
 _CODECS = frozenset({"av1", "h264", "hevc", "mpeg1video", "mpeg2video", "mpeg4", "vc1", "vp8", "vp9", "wmv3"})
-# A thread waits for each picture that it has asked for. With several, the engine has the next one meanwhile.
-THREADS = 1
 _COPIED_FIELDS = ("extradata", "width", "height", "color_range", "color_primaries", "color_trc", "colorspace")
 
 
@@ -72,6 +70,6 @@ def open_decoder(software: av.VideoCodecContext, gpu: int) -> av.VideoCodecConte
     for field in _COPIED_FIELDS:
         setattr(decoder, field, getattr(software, field))
     decoder.reorder_depth = software.reorder_depth
-    decoder.thread_type = av.codec.context.ThreadType.FRAME
-    decoder.thread_count = THREADS
+    # One keeps the engine busy. More would make frames while this one frees them: see video._Loan.
+    decoder.thread_count = 1
     return decoder

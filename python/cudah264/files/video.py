@@ -1,6 +1,9 @@
 """Turns the video track's packets into pictures with times."""
 
+import weakref
+from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -24,6 +27,22 @@ class Frame(NamedTuple):
     sei: list[Sei]
 
 
+class _Loan:
+    """Stands for a frame on the encoder's thread, which must never be the one that frees it.
+
+    PyAV frees a frame with the GIL held, and that takes the lock of FFmpeg's pool of GPU memory. A decoder
+    that enlarges the pool logs with that lock held, and PyAV takes the GIL for every message, even one that
+    it drops. So the two threads would wait for each other.
+    """
+
+    def __init__(self, lent: "_Lent", frame: object) -> None:
+        self._lent = lent  # The frame lasts as long as this, even if the decoder does not.
+        lent.append((weakref.ref(self), frame))
+
+
+_Lent = deque[tuple[weakref.ref[_Loan], object]]
+
+
 class Video:
     format: Format  # Known once a frame has been given.
 
@@ -39,6 +58,7 @@ class Video:
         self._aspect = source.video.sample_aspect_ratio or Fraction(1)
         self._count = 0
         self._next_time = 0
+        self._lent: _Lent = deque()
 
     def decode(self, packet: "av.Packet[Any] | None") -> Iterator[Frame]:
         """None ends the track."""
@@ -52,7 +72,9 @@ class Video:
             sei = [Sei(SeiKind.CAPTIONS, bytes(captions))] if captions else []
             time, duration = self._time_of(frame)
             picture = self._fitter.fit(frame, pixels, self._pixel_aspect(), self._gpu if on_gpu else None)
-            yield Frame(picture, time, duration, sei)
+            yield Frame(replace(picture, owner=_Loan(self._lent, picture.owner)), time, duration, sei)
+            while self._lent and self._lent[0][0]() is None:
+                self._lent.popleft()
 
     def _begin(self, pixels: av.VideoFormat) -> Fitter:
         first, stream = self.decoder.first_frame, self._source.video

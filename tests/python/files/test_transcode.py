@@ -1,5 +1,6 @@
 """`transcode` inside a long-lived process, and the way from NVDEC back to software."""
 
+import dataclasses
 import gc
 import os
 import threading
@@ -13,6 +14,7 @@ from media import PICTURE, TONE, ffmpeg, shown, transport_stream
 
 from cudah264.files import decoding, nvdec, reading
 from cudah264.files.decoding import VideoDecoder
+from cudah264.files.pictures import Fitter
 from cudah264.files.transcode import TranscodeError, transcode
 from cudah264.session import Session
 
@@ -68,6 +70,30 @@ def test_threads_of_one_process_transcode_alike_and_leak_no_files():
     ffmpeg(f"{PICTURE} {TONE} -t 0.4 in.mkv")
     assert wave(0) >= wave(6), "file descriptors leak"
     assert len({Path(f"{n}.mp4").read_bytes() for n in range(12)}) == 1
+
+
+def test_while_frames_are_decoded_no_other_thread_frees_one(monkeypatch):
+    """With NVDEC that can hang the process."""
+    freed_by, decoding_goes_on = [], threading.Event()
+
+    class Watched:
+        def __init__(self, frame):
+            self.frame = frame
+
+        def __del__(self):
+            if decoding_goes_on.is_set():
+                freed_by.append(threading.current_thread().name)
+
+    def fit(*arguments, fit=Fitter.fit):
+        decoding_goes_on.set()
+        picture = fit(*arguments)
+        return dataclasses.replace(picture, owner=Watched(picture.owner))
+
+    monkeypatch.setattr(Fitter, "fit", fit)
+    monkeypatch.setattr(VideoDecoder, "close", lambda _: decoding_goes_on.clear())
+    ffmpeg(f"{PICTURE} -c:v ffv1 -vf fps=60 in.mkv")
+    transcode("in.mkv", "out.mp4", FAST)
+    assert set(freed_by) == {"cudah264-reader"} and len(freed_by) > 30
 
 
 class FailingDecoder:
