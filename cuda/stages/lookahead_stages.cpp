@@ -7,9 +7,6 @@
 namespace cudah264 {
 namespace {
 
-// The pyramid's top is searched this far, in pixels. Finer levels can follow motion further.
-constexpr int kWindowRange = 192;
-
 // The lookahead cost of a difference too small to be coded, at one quality. It follows the quantiser step.
 constexpr int kNoiseCost = 200;
 constexpr int kNoiseQp = 29 * 256;
@@ -72,7 +69,6 @@ void LookaheadStages::search_fields(std::span<const Prediction> predictions, con
   const auto launch = [&] {
     SearchWindow window{search};
     window.level = kPyramidLevels;
-    window.range = std::min(search.range, kWindowRange);
     queue_->launch(window, count * window.blocks());
     for (search.level = kPyramidLevels - 1; search.level > 0; --search.level)
       queue_->launch(search, count * search.blocks());

@@ -14,6 +14,8 @@ using h264::SliceType;
 // Teams that share the intra macroblocks, for each row. Those beyond the wavefront's width only fetch ahead.
 constexpr int kKeyIntraTeamsPerRow = 1;
 constexpr int kOtherIntraTeamsPerRow = 2;
+// Among inter macroblocks, most are soon ready and done. Only a few teams stay for the chains that are left.
+constexpr int kRowsPerStayingTeam = 3;
 
 // The distortion that a bit is worth, in the units of MacroblockQp. The textbook's 0.85 * 2^((QP - 12) / 3)
 // is 548; less pays, since levels are chosen by rate too, and most where later pictures inherit the error.
@@ -113,7 +115,6 @@ void PictureStages::assign_qps() {
 }
 
 void PictureStages::search_integer_pel() {
-  const int items = references_.searches() * macroblocks_;
   const auto nearest = [&](int list) {
     return plan_.lists[list].empty() ? nullptr : plan_.lists[list][0].picture.get();
   };
@@ -124,6 +125,9 @@ void PictureStages::search_integer_pel() {
                           .seeds = {},
                           .first_step = 1,
                           .search_quadrants = effort_.split_shapes > 0,
+                          .good_match = effort_.good_match,
+                          .lengths = {references_.lengths[0], references_.lengths[1]},
+                          .further = false,
                           .matches = workspace_.integer_matches};
   for (int search = 0; search < references_.searches(); ++search) {
     const int list = references_.list_of(search);
@@ -151,9 +155,11 @@ void PictureStages::search_integer_pel() {
     SearchFull full{
         .picture = current_, .limits = kernel.limits, .sources = {}, .seeds = workspace_.full_seeds};
     std::ranges::copy(kernel.sources, full.sources);
-    queue_.launch(full, items);
+    queue_.launch(full, references_.searches() * macroblocks_);
   }
-  queue_.launch(kernel, items);
+  queue_.launch(kernel, kernel.items());
+  kernel.further = true;
+  queue_.launch(kernel, kernel.items());
 }
 
 void PictureStages::refine() {
@@ -161,6 +167,7 @@ void PictureStages::refine() {
                              .references = references_,
                              .limits = vector_limits(),
                              .subpel_rounds = effort_.subpel_rounds,
+                             .good_match = effort_.good_match,
                              .integer_matches = workspace_.integer_matches,
                              .subpel_matches = workspace_.subpel_matches},
                 references_.searches() * macroblocks_);
@@ -176,6 +183,7 @@ void PictureStages::propose() {
                              .bipred_rounds = effort_.bipred_rounds,
                              .split_shapes = effort_.split_shapes,
                              .priced_options = effort_.priced_options,
+                             .quiet_saving = effort_.quiet_saving,
                              .integer_matches = workspace_.integer_matches,
                              .subpel_matches = workspace_.subpel_matches,
                              .proposals = workspace_.proposals},
@@ -202,6 +210,7 @@ void PictureStages::commit() {
                             .prices = settings_.prices.modes,
                             .neighbour_options = effort_.neighbour_options,
                             .intra_budget = mostly_intra ? 0 : effort_.intra_budget,
+                            .quiet_saving = effort_.quiet_saving,
                             .tile_columns = even_tile(current_.geometry.columns, effort_.tile_columns),
                             .tile_rows = even_tile(current_.geometry.rows, effort_.tile_rows),
                             .proposals = workspace_.proposals,
@@ -219,20 +228,21 @@ void PictureStages::code() {
                            .references = references_,
                            .residual = residual_for_coding(),
                            .decisions = workspace_.decisions,
-                           .order = intra_order_,
                            .all_samples = picture_.reference != nullptr,
                            .output = workspace_.output,
-                           .intra_marks = workspace_.intra_marks};
-    queue_.launch(kernel, kernel.items());
+                           .ready = workspace_.ready};
+    queue_.launch(kernel, macroblocks_);
   }
   if (!used(effort_.intra, plan_.type)) return;
   queue_.launch(CodeIntra{.picture = current_,
                           .residual = residual_for_coding(),
                           .intra = intra_choices(),
                           .proposals = key ? nullptr : workspace_.proposals,
-                          .intra_marks = key ? nullptr : workspace_.intra_marks,
+                          .decisions = key ? nullptr : workspace_.decisions,
                           .order = intra_order_,
-                          .output = workspace_.output},
+                          .staying_teams = divide_up(current_.geometry.rows, kRowsPerStayingTeam),
+                          .output = workspace_.output,
+                          .ready = workspace_.ready},
                 current_.geometry.rows * (key ? kKeyIntraTeamsPerRow : kOtherIntraTeamsPerRow));
 }
 

@@ -15,6 +15,9 @@ Workspace::Workspace(const Settings& settings, Device& device) {
     carver.add(output.last_qps, geometry.rows);
     carver.add(output.motion, macroblocks);
     carver.add(decisions, macroblocks);
+    carver.add(ready.counts, 1);
+    carver.add(ready.entries, macroblocks);
+    carver.add(ready.blockers, macroblocks);
     zeroed_bytes = carver.used();
     carver.add(output.records, macroblocks);
     carver.add(output.payload, macroblocks * h264::kMaxPayloadWords);
@@ -25,7 +28,6 @@ Workspace::Workspace(const Settings& settings, Device& device) {
     carver.add(integer_matches, searches * macroblocks);
     carver.add(subpel_matches, searches * macroblocks);
     carver.add(proposals, macroblocks);
-    carver.add(intra_marks, runs_of(geometry));
     carver.add(edges, macroblocks);
   });
 }

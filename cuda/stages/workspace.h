@@ -20,7 +20,7 @@ struct Workspace {
   IntegerPelMatch* integer_matches = nullptr;
   SubpelMatch* subpel_matches = nullptr;
   Proposal* proposals = nullptr;
-  uint32_t* intra_marks = nullptr;
+  ReadyList ready{};
   EdgeStrengths* edges = nullptr;
 };
 

@@ -3,6 +3,7 @@
 #include "cuda/kernels/decide/decide.h"
 #include "cuda/kernels/primitives/ranked.h"
 #include "tests/cuda/kernel_rig.h"
+#include "tests/cuda/plain_error.h"
 
 namespace cudah264 {
 namespace {
@@ -12,7 +13,7 @@ using h264::Motion;
 
 class Committing : public SceneRig {
  protected:
-  enum class Kind { Skipped, Inferred, Proposed, Intra, Suggested };
+  enum class Kind { Skipped, Inferred, Proposed, Intra, Suggested, SkippedAtOnce };
   struct Outcome {
     MacroblockMotion motion;
     int cost;
@@ -20,7 +21,7 @@ class Committing : public SceneRig {
   };
 
   // Most of the picture moves as one, so that skips and the neighbours' motions often win.
-  void make_picture(h264::SliceType slice_type) {
+  void make_picture(h264::SliceType slice_type, int noise = 8) {
     type = slice_type;
     make_references(2, b_slice() ? 1 : 0);
     const auto any_motion = [&] {
@@ -30,7 +31,7 @@ class Committing : public SceneRig {
     const MacroblockMotion usual[2] = {any_motion(), any_motion()};
     std::vector<MacroblockMotion> truth(kCount);
     for (auto& one : truth) one = usual[between(0, 3) / 3];
-    make_source(truth, 8);
+    make_source(truth, noise);
     for (int macroblock = 0; macroblock < kCount; ++macroblock) {
       Proposal& proposal = proposals[macroblock] = {};
       for (int option = 0; option < kMaxOptions; ++option) {
@@ -38,9 +39,12 @@ class Committing : public SceneRig {
             between(0, 3) == 0 ? truth[macroblock] : any_motion();
         if (option == 1) motion.lists[0][2] = motion.lists[0][3] = random_motion(0, 3);
         if (option == 2) motion.lists[0][between(0, 3)] = random_motion(0, 3);
+        if (option == 3) motion = {};
         proposal.costs[option] = option < 3 ? plain_residual(macroblock, motion).coded : kUnaffordable;
+        proposal.dropped[option] = option < 3 ? plain_residual(macroblock, motion).dropped : kUnaffordable;
       }
       proposal.likely_option = between(0, 2);
+      proposal.error_bias = between(-300, 300);
       proposal.intra_cost = between(0, 5) == 0 ? proposal.costs[0] : kUnaffordable;
       proposal.intra_type = static_cast<int>(h264::MbType::Intra16x16);
       provisional[macroblock] = proposal.options[proposal.likely_option];
@@ -58,6 +62,7 @@ class Committing : public SceneRig {
                               .prices = prices,
                               .neighbour_options = 2,
                               .intra_budget = 0,
+                              .quiet_saving = quiet_saving,
                               .tile_columns = tile_columns,
                               .tile_rows = tile_rows,
                               .proposals = upload(proposals),
@@ -71,12 +76,14 @@ class Committing : public SceneRig {
     for (int macroblock = 0; macroblock < kCount; ++macroblock) {
       const Outcome expected = plain_commit(macroblock, border_of(kernel, macroblock, motion));
       ASSERT_EQ(motion[macroblock], expected.motion) << "macroblock " << macroblock;
-      ASSERT_EQ(decisions[macroblock].skipped(), expected.kind == Kind::Skipped)
+      ASSERT_EQ(decisions[macroblock].skipped(),
+                expected.kind == Kind::Skipped || expected.kind == Kind::SkippedAtOnce)
           << "macroblock " << macroblock;
       ++wins[expected.kind];
     }
   }
 
+  QuietSaving quiet_saving = QuietSaving::None;
   std::map<Kind, int> wins;
 
  private:
@@ -141,6 +148,28 @@ class Committing : public SceneRig {
     return fresh;
   }
 
+  [[nodiscard]] bool is_spared(const Proposal& proposal) const {
+    return quiet_saving != QuietSaving::None &&
+           proposal.costs[proposal.likely_option] == proposal.dropped[proposal.likely_option];
+  }
+
+  struct Costs {
+    int coded;
+    int dropped;
+  };
+  [[nodiscard]] Costs costs_of(int macroblock, const MacroblockMotion& motion) const {
+    const Proposal& proposal = proposals[macroblock];
+    if (is_spared(proposal) && std::ranges::count(proposal.options, motion) == 0) {
+      const int error =
+          std::max(0, proposal.error_bias + plain::squared_error(plain::read(source, macroblock),
+                                                                 plain::predict(frames, macroblock, motion),
+                                                                 qps[macroblock]));
+      return {error, error};
+    }
+    const plain::Residual quantised = plain_residual(macroblock, motion);
+    return {quantised.coded, quantised.dropped};
+  }
+
   // Prices every choice in turn, and takes the first of the cheapest.
   [[nodiscard]] Outcome plain_commit(int macroblock, const h264::Border& border) const {
     const Proposal& proposal = proposals[macroblock];
@@ -153,7 +182,11 @@ class Committing : public SceneRig {
       return cost(header_price(motion, border, inferred));
     };
 
-    const plain::Residual as_inferred = plain_residual(macroblock, inferred);
+    if (is_spared(proposal) && inferred == proposal.options[proposal.likely_option] &&
+        std::ranges::find(proposal.options, inferred) - proposal.options == proposal.likely_option &&
+        proposal.dropped[proposal.likely_option] < proposal.intra_cost)
+      return {inferred, 0, Kind::SkippedAtOnce};
+    const Costs as_inferred = costs_of(macroblock, inferred);
     std::vector<Outcome> outcomes{
         {inferred, as_inferred.dropped + cost(prices.skip), Kind::Skipped},
         {inferred, as_inferred.coded + (b_slice() ? cost(prices.direct) : header(inferred)), Kind::Inferred}};
@@ -164,8 +197,7 @@ class Committing : public SceneRig {
     outcomes.push_back({plain::uniform(Motion::unused()), proposal.intra_cost, Kind::Intra});
     for (const MacroblockMotion& motion :
          suggestions(border, proposal.options[proposal.likely_option], inferred)) {
-      outcomes.push_back(
-          {motion, plain_residual(macroblock, motion).coded + header(motion), Kind::Suggested});
+      outcomes.push_back({motion, costs_of(macroblock, motion).coded + header(motion), Kind::Suggested});
     }
     return std::ranges::min(outcomes, {}, &Outcome::cost);
   }
@@ -185,6 +217,16 @@ TEST_P(Committing, TheWavefrontChoosesWhatAPlainPassInRasterOrderDoes) {
     }
   }
   EXPECT_EQ(wins.size(), 5U) << "each kind of choice should win somewhere";
+}
+
+TEST_P(Committing, QuietMacroblocksArePricedByTheirSquaredErrorOrSkippedAtOnce) {
+  quiet_saving = QuietSaving::Pricing;
+  for (int picture_count = 0; picture_count < 12; ++picture_count) {
+    make_picture(picture_count % 2 == 0 ? h264::SliceType::P : h264::SliceType::B, 2);
+    ASSERT_NO_FATAL_FAILURE(check_picture(kAcross, kDown));
+  }
+  EXPECT_GT(wins[Kind::SkippedAtOnce], 0);
+  EXPECT_GT(wins[Kind::Suggested], 0);
 }
 
 }  // namespace

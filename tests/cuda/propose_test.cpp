@@ -43,7 +43,7 @@ class Proposing : public SceneRig {
                                            : plain::uniform(Motion::unused(), motion);
   }
 
-  std::vector<Proposal> propose(int split_shapes) {
+  std::vector<Proposal> propose(int split_shapes, QuietSaving quiet_saving = QuietSaving::None) {
     const ProposeModes kernel{.picture = picture,
                               .references = references,
                               .limits = kLimits,
@@ -53,6 +53,7 @@ class Proposing : public SceneRig {
                               .bipred_rounds = 0,
                               .split_shapes = split_shapes,
                               .priced_options = kMaxOptions,
+                              .quiet_saving = quiet_saving,
                               .integer_matches = upload(integer_matches),
                               .subpel_matches = upload(subpel_matches),
                               .proposals = zeros<Proposal>(kCount)};
@@ -162,6 +163,31 @@ TEST_P(Proposing, PartitionsThatMoveApartGetTheirOwnVectorsAndReferences) {
     EXPECT_EQ(proposal.options[proposal.likely_option], motion[macroblock]) << "macroblock " << macroblock;
     EXPECT_EQ(proposal.costs[proposal.likely_option], 0) << "macroblock " << macroblock;
   }
+}
+
+TEST_P(Proposing, AQuietMacroblocksSquaredErrorComesNearItsQuantisedCost) {
+  make_references(1, 0);
+  std::vector<MacroblockMotion> motion(kCount);
+  for (auto& one : motion) one = plain::uniform(random_motion(0, 20));
+  make_source(motion, 3);
+  set_matches([&](int, int macroblock, int) {
+    const Motion truth = motion[macroblock].lists[0][0];
+    return h264::quarter_pel(truth.x(), truth.y());
+  });
+  const std::vector<Proposal> proposals = propose(3, QuietSaving::Search);
+
+  int unquantised = 0;
+  for (int macroblock = 0; macroblock < kCount; ++macroblock) {
+    SCOPED_TRACE(macroblock);
+    const Proposal& proposal = proposals[macroblock];
+    const int quantised = plain_residual(macroblock, motion[macroblock]).dropped;
+    EXPECT_EQ(proposal.quiet != 0, proposal.costs[0] == proposal.dropped[0]);
+    // The quantiser rounds each of its 384 coefficients towards zero.
+    EXPECT_NEAR(proposal.dropped[0], quantised, quantised / 4 + 384);
+    unquantised += int{proposal.dropped[0] != quantised};
+  }
+  EXPECT_GT(unquantised, 0);
+  EXPECT_LT(unquantised, kCount);
 }
 
 }  // namespace

@@ -30,8 +30,13 @@ class InterQuantiser : public SceneRig {
                              zeros<uint32_t>(kCount),
                              zeros<uint32_t>(kDown),
                              zeros<PictureTotals>(1)};
-    launch(CodeInter{picture, references, residual, upload(std::vector(kCount, Decision::of(false, 0))),
-                     nullptr, true, output, nullptr},
+    launch(CodeInter{picture,
+                     references,
+                     residual,
+                     upload(std::vector(kCount, Decision::of(false, 0))),
+                     true,
+                     output,
+                     {}},
            kCount);
 
     const auto records = fetch(output.records, kCount);

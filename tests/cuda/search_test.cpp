@@ -51,6 +51,8 @@ class MotionSearch : public SceneRig {
     attempt(starts[macroblock].x, starts[macroblock].y);
     attempt(predictor.x, predictor.y);
     for (const auto& [dx, dy] : {std::pair{2, 0}, {0, 2}, {1, 0}, {0, 1}, {1, 1}, {1, -1}}) {
+      const int good = dx != 0 && dy != 0 ? good_match.for_diagonal_steps : good_match.for_subpel_steps;
+      if (least < plain::sad_of_bits(good, qps[macroblock])) break;
       const h264::QuarterPel centre = best.vector;
       attempt(centre.x + dx, centre.y + dy);
       attempt(centre.x - dx, centre.y - dy);
@@ -65,8 +67,10 @@ class MotionSearch : public SceneRig {
       const Motion truth = planted[macroblock].lists[0][0];
       starts[macroblock] = matches[macroblock].vectors[0] =
           h264::quarter_pel(truth.x() / 4 * 4, truth.y() / 4 * 4);
+      matches[macroblock].sads[0] = 1;  // No exact match.
     }
-    const RefineMotion kernel{picture, references, kLimits, 6, upload(matches), zeros<SubpelMatch>(kCount)};
+    const RefineMotion kernel{
+        picture, references, kLimits, 6, good_match, upload(matches), zeros<SubpelMatch>(kCount)};
     launch(kernel, kCount);
     const auto refined = fetch(kernel.subpel_matches, kCount);
     for (int macroblock = 0; macroblock < kCount; ++macroblock) {
@@ -77,6 +81,7 @@ class MotionSearch : public SceneRig {
     }
   }
 
+  GoodMatch good_match{};
   std::vector<h264::MacroblockMotion> planted{kCount};
 };
 RUN_ON_EACH_BACKEND(MotionSearch);
@@ -108,8 +113,8 @@ TEST_P(MotionSearch, TheIntegerSearchWalksFromItsSeedsToTheTrueMotionAndReportsE
     links[macroblock].vectors[1] =
         h264::quarter_pel(truth.x() / 4 + (macroblock % 2 == 0 ? 2 : -2), truth.y() / 4 + between(-2, 2));
   }
-  const SearchIntegerPel kernel{
-      picture, kLimits, {searched()}, {{upload(links), 1, 512}}, 1, true, zeros<IntegerPelMatch>(kCount)};
+  const SearchIntegerPel kernel{picture, kLimits, {searched()}, {{upload(links), 1, 512}},     1, true,
+                                {},      {1, 0},  false,        zeros<IntegerPelMatch>(kCount)};
   launch(kernel, kCount);
   const auto matches = fetch(kernel.matches, kCount);
   for (int macroblock = 0; macroblock < kCount; ++macroblock) {
@@ -135,6 +140,84 @@ TEST_P(MotionSearch, WhereBitsAreDearRefinementLeansTowardsThePredictor) {
   for (MacroblockQp& qp : qps) qp.sad_per_bit = static_cast<uint16_t>(between(500, 3000));
   picture.qps = upload(qps);
   check_refinement();
+}
+
+TEST_P(MotionSearch, RefinementStopsAtAMatchThatIsGoodEnough) {
+  plant(12, 1, 6);
+  good_match.for_subpel_steps = 250;
+  good_match.for_diagonal_steps = 400;
+  check_refinement();
+}
+
+TEST_P(MotionSearch, AFurtherReferenceIsSearchedOnlyWhereTheNearestMatchesBadly) {
+  make_references(2, 0);
+  for (int macroblock = 0; macroblock < kCount; ++macroblock)
+    planted[macroblock] = plain::uniform(Motion::of(macroblock % 2, 0, 0));
+  make_source(planted, 0);
+  SearchIntegerPel kernel{picture,
+                          kLimits,
+                          {searched(), {references.entries[0][1].samples, 64, 0}},
+                          {},
+                          1,
+                          true,
+                          {.for_further_references = 20},
+                          {2, 0},
+                          false,
+                          zeros<IntegerPelMatch>(size_t{2} * kCount)};
+  launch(kernel, kernel.items());
+  kernel.further = true;
+  launch(kernel, kernel.items());
+  const auto further = fetch(kernel.matches + kCount, kCount);
+  for (int macroblock = 0; macroblock < kCount; ++macroblock) {
+    EXPECT_EQ(further[macroblock].sads[0], macroblock % 2 == 0 ? IntegerPelMatch::kNotSearched : 0)
+        << "macroblock " << macroblock;
+  }
+}
+
+TEST_P(MotionSearch, TheWindowSearchFindsTheCheapestPositionAtThePyramidsTop) {
+  const Geometry large = Geometry::of(18, 13);
+  std::vector<uint8_t> pictures[2];
+  SearchWindow kernel{{large, kPyramidLevels, 0, {}}};
+  uint8_t* on_device[2];
+  for (int i = 0; i < 2; ++i) {
+    pictures[i].resize(large.source_bytes());
+    std::ranges::generate(pictures[i], [&] { return between(0, 255); });
+    const BuildPyramid pyramid{large, on_device[i] = upload(pictures[i])};
+    launch(pyramid, pyramid.items());
+    pictures[i] = fetch(on_device[i], large.source_bytes());
+  }
+  const Plane block = large.pyramid(pictures[0].data(), kPyramidLevels);
+  const Plane other = large.pyramid(pictures[1].data(), kPyramidLevels);
+  const auto cost = [&](int index, int dx, int dy) {
+    int total = 2 * plain::vector_length(dx, dy);
+    for (int i = 0; i < 64; ++i) {
+      const int x = 8 * (index % kernel.columns_at(kPyramidLevels)) + i % 8;
+      const int y = 8 * (index / kernel.columns_at(kPyramidLevels)) + i / 8;
+      total += std::abs(*block.at(x, y) - *other.at(std::clamp(x + dx, 0, other.width - 1),
+                                                    std::clamp(y + dy, 0, other.height - 1)));
+    }
+    return total;
+  };
+  for (const int range : {2, 7, 24}) {
+    kernel.range = 8 * range;
+    kernel.pairs[0] = {on_device[0],
+                       on_device[1],
+                       zeros<IntegerPel>(size_t{kPyramidLevels} * large.macroblocks()),
+                       nullptr,
+                       0,
+                       64,
+                       0};
+    launch(kernel, kernel.blocks());
+    const auto found =
+        fetch(kernel.pairs[0].field + ptrdiff_t{kPyramidLevels - 1} * large.macroblocks(), kernel.blocks());
+    for (int index = 0; index < kernel.blocks(); ++index) {
+      int least = INT_MAX;
+      for (int i = 0; i < 4 * range * range; ++i)
+        least = std::min(least, cost(index, i % (2 * range) - range, i / (2 * range) - range));
+      EXPECT_EQ(cost(index, found[index].x, found[index].y), least)
+          << "block " << index << " within " << range;
+    }
+  }
 }
 
 }  // namespace

@@ -10,6 +10,23 @@ inline constexpr int kMaxListLength = 6;
 // The types of picture that may use a tool. Each value includes those before it.
 enum class UsedIn : uint8_t { None, I, IAndP, All };
 
+// A search stops early where a macroblock's match is good enough. These say how good, as the SAD or SATD that
+// so many bits are worth at its QP, and 0 is never.
+struct GoodMatch {
+  int for_integer_steps;       // The best seed is taken as it is.
+  int for_quadrants;           // The quadrants take no step of their own.
+  int for_further_references;  // Only each list's nearest reference is searched.
+  int for_subpel_steps;        // The vector is refined no further,
+  int for_diagonal_steps;      // or only across and down.
+};
+
+// What is spared a quiet macroblock: one whose first candidate leaves no level that is worth coding.
+enum class QuietSaving : uint8_t {
+  None,
+  Pricing,  // Other candidates are priced by their squared error alone, and a likely skip is taken at once.
+  Search,   // Nor are partitions searched, or a bi-predicted pair refined.
+};
+
 struct Effort {
   // How many pairs of opposite positions are tried around a vector: two at half pixels, and then quarters.
   int subpel_rounds;
@@ -39,6 +56,8 @@ struct Effort {
   int split_reach;
   // Whether candidates are priced with the 8x8 transform as well as the 4x4. Coding always tries both.
   bool both_transforms;
+  GoodMatch good_match;
+  QuietSaving quiet_saving;
 };
 
 }  // namespace cudah264

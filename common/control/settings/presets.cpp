@@ -12,6 +12,8 @@ constexpr PresetRow kUltrafast{
     .p_references = 1,
     .b_references = 1,
     .b_partitions = false,
+    .b_tile_columns = 16,
+    .b_tile_rows = 8,
     .cabac = false,
     .transform_8x8 = false,
     .weighted = false,
@@ -27,7 +29,13 @@ constexpr PresetRow kUltrafast{
                .split_intra = UsedIn::None,
                .both_splits = UsedIn::None,
                .split_reach = 150,
-               .both_transforms = false},
+               .both_transforms = false,
+               .good_match = {.for_integer_steps = 50,
+                              .for_quadrants = 150,
+                              .for_further_references = 150,
+                              .for_subpel_steps = 80,
+                              .for_diagonal_steps = 300},
+               .quiet_saving = QuietSaving::Search},
 };
 
 // Each preset is the next faster one, with the changes that it names.
@@ -41,8 +49,8 @@ constexpr PresetRow row_of(Preset preset) {
     row.weighted = true;
     effort.subpel_rounds = 4;
     effort.neighbour_options = 1;
-    effort.tile_columns = 20;
-    effort.tile_rows = 12;
+    row.b_tile_columns = 20;
+    row.b_tile_rows = 12;
     effort.intra_budget = 12;
     effort.split_intra = UsedIn::I;
     effort.both_splits = UsedIn::I;
@@ -51,8 +59,10 @@ constexpr PresetRow row_of(Preset preset) {
     row.lookahead = 16;
     effort.split_shapes = 1;
     effort.neighbour_options = 2;
-    effort.tile_columns = 30;
-    effort.tile_rows = 17;
+    row.b_tile_columns = 30;
+    row.b_tile_rows = 17;
+    effort.tile_columns = 20;
+    effort.tile_rows = 12;
     effort.intra_budget = 16;
     effort.split_intra = UsedIn::IAndP;
   }
@@ -62,8 +72,8 @@ constexpr PresetRow row_of(Preset preset) {
     row.p_references = 2;
     row.b_partitions = true;
     effort.priced_options = 2;
-    effort.tile_columns = 40;
-    effort.tile_rows = 23;
+    row.b_tile_columns = 40;
+    row.b_tile_rows = 23;
     effort.intra_budget = 24;
     effort.intra = UsedIn::All;
     effort.both_splits = UsedIn::IAndP;
@@ -76,8 +86,10 @@ constexpr PresetRow row_of(Preset preset) {
     effort.bipred_rounds = 2;
     effort.split_shapes = 2;
     effort.priced_options = 3;
-    effort.tile_columns = 60;
-    effort.tile_rows = 34;
+    row.b_tile_columns = 60;
+    row.b_tile_rows = 34;
+    effort.tile_columns = 24;
+    effort.tile_rows = 14;
     effort.intra_budget = 40;
   }
   if (preset >= Preset::Medium) {
@@ -94,11 +106,15 @@ constexpr PresetRow row_of(Preset preset) {
     effort.bipred_rounds = 4;
     effort.split_shapes = 3;
     effort.priced_options = 4;
+    row.b_tile_columns = 0;
+    row.b_tile_rows = 0;
     effort.tile_columns = 0;
     effort.tile_rows = 0;
     effort.intra_budget = 0;
     effort.both_splits = UsedIn::All;
     effort.split_reach = 400;
+    effort.good_match = {};
+    effort.quiet_saving = QuietSaving::None;
   }
   if (preset >= Preset::Slower) {
     row.bframes = 11;  // MediaMTX drops a stream that has more in a row.

@@ -13,6 +13,9 @@ struct PresetRow {
   int p_references;
   int b_references;
   bool b_partitions;  // With few candidates priced, they cost B pictures time and gain nothing.
+  // These stand for Effort's in B pictures, where a wrong guess at a tile's edge costs ten times as much.
+  int b_tile_columns;
+  int b_tile_rows;
   bool cabac;
   bool transform_8x8;
   bool weighted;

@@ -132,6 +132,13 @@ void choose_tools(Settings& settings, const PresetRow& preset) {
     sequence.profile = Profile::Main;
   }
   settings.effort = settings.b_effort = preset.effort;
+  // Later pictures inherit what a P picture's search finds, so that is never spared.
+  settings.effort.quiet_saving = std::min(preset.effort.quiet_saving, QuietSaving::Pricing);
+  settings.b_effort.tile_columns = preset.b_tile_columns;
+  settings.b_effort.tile_rows = preset.b_tile_rows;
+  // Without B pictures, a further reference may be coded better than the nearest, which its source does not
+  // show.
+  if (settings.bframes == 0) settings.effort.good_match.for_further_references = 0;
   if (!preset.b_partitions) settings.b_effort.split_shapes = 0;
   settings.prices = prices_for(sequence.cabac);
 }

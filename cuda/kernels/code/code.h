@@ -18,35 +18,46 @@ struct CodedOutput {
   PictureTotals* totals;
 };
 
-// Predicts, transforms, quantises and reconstructs the inter macroblocks, and marks the others for CodeIntra.
-// An item is a macroblock, and after those a word of `intra_marks`.
+// The intra macroblocks of a P or B picture, in the order that they become ready to be coded. All of it has
+// to start at zero.
+struct ReadyList {
+  struct Counts {
+    uint32_t macroblocks;  // How many are intra.
+    uint32_t entries;      // How many of those have become ready.
+  };
+  Counts* counts;
+  uint32_t* entries;   // A macroblock's address plus one.
+  uint32_t* blockers;  // For each macroblock, how many that it is predicted from have still to be coded.
+};
+
+// Predicts, transforms, quantises and reconstructs the inter macroblocks, and starts the list of the others.
+// An item is a macroblock.
 struct CodeInter {
   static constexpr const char* kName = "code-inter";
   CurrentPicture picture;
   ReferenceLists references;
   ResidualCoding residual;
   const Decision* decisions;
-  const uint32_t* order;  // That of CodeIntra.
-  bool all_samples;       // False leaves out the skipped macroblocks that no intra one is predicted from.
+  bool all_samples;  // False leaves out the skipped macroblocks that no intra one is predicted from.
 
   CodedOutput output;
-  uint32_t* intra_marks;  // A bit for each entry of `order`.
-
-  [[nodiscard]] int items() const { return picture.geometry.macroblocks() + runs_of(picture.geometry); }
+  ReadyList ready;
 };
 
 // Chooses modes for the macroblocks that CodeInter left, and codes them. An item is a team that takes one
-// macroblock after another from `order`.
+// macroblock after another: from `order` in an I picture, and otherwise from `ready`.
 struct CodeIntra {
   static constexpr const char* kName = "code-intra";
   CurrentPicture picture;
   ResidualCoding residual;
   IntraChoices intra;
   const Proposal* proposals;  // These two are null in an I picture.
-  const uint32_t* intra_marks;
+  const Decision* decisions;
   const uint32_t* order;  // Each macroblock comes after those that it is predicted from.
+  int staying_teams;      // The others leave the GPU as soon as no macroblock is ready. At least 1.
 
   CodedOutput output;
+  ReadyList ready;
 };
 
 // Derives the inter macroblocks' types and vector differences from the final motion. An item is a run of 32

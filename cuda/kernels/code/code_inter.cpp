@@ -2,6 +2,7 @@
 // neither.
 #include "cuda/kernels/code/emit.h"
 #include "cuda/kernels/code/inter_prediction.h"
+#include "cuda/kernels/code/ready_list.h"
 #include "cuda/kernels/code/residual_8x8.h"
 #include "cuda/warp/kernel.h"
 
@@ -55,27 +56,19 @@ DEVICE bool code_residual(const CodeInter& k, const Place& place, Scratch& scrat
   return true;
 }
 
-DEVICE void mark_intra(const CodeInter& k, int word) {
-  const uint32_t marks = ballot([&](int lane) {
-    const int turn = word * kLanes + lane;
-    return turn < k.picture.geometry.macroblocks() && k.decisions[k.order[turn]].intra_depth() > 0;
-  });
-  once([&] { k.intra_marks[word] = marks; });
-}
-
-// Lane 0 looks at the macroblock to the right, and lanes 1 to 3 at those below.
 DEVICE bool precedes_intra(const CodeInter& k, const Place& place) {
-  const Geometry& geometry = k.picture.geometry;
   return ballot([&](int lane) {
-           const int other = place.index + (lane == 0 ? 1 : geometry.columns + lane - 2);
-           return lane < 4 && other < geometry.macroblocks() && k.decisions[other].intra_depth() > 0;
+           return intra_neighbour(k.picture.geometry, k.decisions, place, kLater, lane) >= 0;
          }) != 0;
 }
 
-DEVICE void code_macroblock(const CodeInter& k, Scratch& scratch, int macroblock) {
+DEVICE void code_inter(const CodeInter& k, Scratch& scratch, int macroblock) {
   const h264::MacroblockMotion& motion = k.output.motion[macroblock];
-  if (motion.intra()) return;
   const Place place(k.picture, macroblock);
+  if (motion.intra()) {
+    enrol_intra(k.ready, k.picture.geometry, k.decisions, place);
+    return;
+  }
   const bool skipped = k.decisions[macroblock].skipped();
   const bool samples_needed = !skipped || k.all_samples || precedes_intra(k, place);
   if (samples_needed) predict_inter(k.picture.geometry, k.references, place, motion, scratch.samples);
@@ -84,15 +77,6 @@ DEVICE void code_macroblock(const CodeInter& k, Scratch& scratch, int macroblock
   }
   if (samples_needed) write_samples(k.picture.geometry, k.output.unfiltered, place, scratch.samples);
   once([&] { k.output.done[macroblock] = kAllDcEdges; });
-}
-
-DEVICE void code_inter(const CodeInter& k, Scratch& scratch, int item) {
-  const int macroblocks = k.picture.geometry.macroblocks();
-  if (item < macroblocks) {
-    code_macroblock(k, scratch, item);
-  } else {
-    mark_intra(k, item - macroblocks);
-  }
 }
 
 }  // namespace

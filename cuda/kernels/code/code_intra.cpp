@@ -2,7 +2,7 @@
 // A team codes one macroblock, and its warps try Intra 16x16 with chroma, 8x8 and 4x4 side by side.
 #include "cuda/kernels/code/emit.h"
 #include "cuda/kernels/code/intra_coder.h"
-#include "cuda/warp/atomics.h"
+#include "cuda/kernels/code/ready_list.h"
 #include "cuda/warp/kernel.h"
 
 namespace cudah264 {
@@ -125,39 +125,16 @@ DEVICE IntraChoices types_to_try(const CodeIntra& k, int macroblock) {
   return {proposed == MbType::Intra8x8, proposed == MbType::Intra4x4, k.intra.header_price};
 }
 
-// Turns tickets, which have to rise, into the intra macroblocks in their order.
-class IntraList {
- public:
-  // Negative past the last one. Each lane counts the marks of one word.
-  DEVICE int at(const CodeIntra& k, int ticket) {
-    const Geometry& geometry = k.picture.geometry;
-    if (k.intra_marks == nullptr)
-      return ticket < geometry.macroblocks() ? static_cast<int>(k.order[ticket]) : -1;
-    for (; word_ < runs_of(geometry); word_ += kLanes) {
-      const auto marks = per_lane(
-          [&](int lane) { return word_ + lane < runs_of(geometry) ? k.intra_marks[word_ + lane] : 0; });
-      const auto ends = running_sum<kLanes>(per_lane([&](int lane) { return count_bits(marks[lane]); }));
-      const uint32_t beyond = ballot([&](int lane) { return passed_ + ends[lane] > ticket; });
-      if (beyond != 0) {
-        const int holder = lowest_bit(beyond);
-        const uint32_t word = from_lane(marks, holder);
-        const int from_end = passed_ + from_lane(ends, holder) - ticket;
-        const int bit = highest_bit(ballot([&](int lane) { return count_bits(word >> lane) == from_end; }));
-        return static_cast<int>(k.order[(word_ + holder) * kLanes + bit]);
-      }
-      passed_ += from_lane(ends, kLanes - 1);
-    }
-    return -1;
-  }
-
- private:
-  int word_ = 0;
-  int passed_ = 0;  // The marks before that word.
-};
+DEVICE int take_macroblock(const CodeIntra& k, int team) {
+  uint32_t* tickets = &k.output.totals->intra_tickets;
+  if (k.decisions != nullptr) return take_ready(k.ready, tickets, team < k.staying_teams);
+  const int ticket = take_ticket(tickets);
+  return ticket < k.picture.geometry.macroblocks() ? static_cast<int>(k.order[ticket]) : -1;
+}
 
 // Takes the next macroblock, and waits until all that it is predicted from is in the scratch.
-DEVICE void fetch_next(const CodeIntra& k, IntraList& list, Scratch& scratch) {
-  const int macroblock = list.at(k, take_ticket(&k.output.totals->intra_tickets));
+DEVICE void fetch_next(const CodeIntra& k, int team, Scratch& scratch) {
+  const int macroblock = take_macroblock(k, team);
   once([&] { scratch.macroblock = macroblock; });
   if (macroblock < 0) return;
   const Place place(k.picture, macroblock);
@@ -167,17 +144,24 @@ DEVICE void fetch_next(const CodeIntra& k, IntraList& list, Scratch& scratch) {
   read_surround(k.picture, k.output.unfiltered, place, tried.try_8x8 || tried.try_4x4, scratch.surround);
 }
 
-DEVICE void code_intra(const CodeIntra& k, Scratch& scratch, int) {
-  IntraList list;
+DEVICE void code_intra(const CodeIntra& k, Scratch& scratch, int team) {
   for (;;) {
     each_warp<kWarps>([&](int warp) {
-      if (warp == 0) fetch_next(k, list, scratch);
+      if (warp == 0) fetch_next(k, team, scratch);
     });
     if (scratch.macroblock < 0) return;
     const Place place(k.picture, scratch.macroblock);
     const IntraChoices tried = types_to_try(k, place.index);
     each_warp<kWarps>([&](int warp) { try_type(k, place, tried, warp, scratch); });
-    first_warp([&] { emit_best(k, place, tried, scratch); });
+    each_warp<kWarps>([&](int warp) {
+      if (warp == 0) emit_best(k, place, tried, scratch);
+      // Others get ready while the samples are written, and then wait for them as in an I picture.
+      if (warp == 1 && k.decisions != nullptr) {
+        unblock(k.ready, per_lane([&](int lane) {
+                  return intra_neighbour(k.picture.geometry, k.decisions, place, kLater, lane);
+                }));
+      }
+    });
   }
 }
 

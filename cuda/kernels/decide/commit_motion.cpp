@@ -123,7 +123,8 @@ DEVICE void offer_proposals(const CommitMotion& k, const Place& place, const Pro
         intra ? Motion::unused() : proposal.options[best.index()].lists[i / 4][i % 4];
     if (i != 0) return;
     offer.cost = forced ? -kUnaffordable / 8 : lesser(rival, best.cost());
-    offer.decision = Decision::of(false, intra ? depth : 0);
+    offer.decision = Decision::of(false, intra ? depth : 0,
+                                  intra && proposal.intra_type != static_cast<int>(h264::MbType::Intra16x16));
   });
 }
 
@@ -184,6 +185,32 @@ DEVICE int price_unsplit(const CommitMotion& k, const MacroblockMotion& motion, 
                           }));
 }
 
+// The proposed option that has this motion, or -1. Lanes 8o to 8o + 7 compare option o.
+DEVICE int option_with(const Proposal& proposal, const MacroblockMotion& motion) {
+  uint32_t same = ballot([&](int lane) {
+    return proposal.options[lane / 8].lists[lane / 4 % 2][lane % 4] == motion.lists[lane / 4 % 2][lane % 4];
+  });
+  UNROLL for (int step = 1; step < 8; step *= 2) same &= same >> step;
+  same &= 0x01010101;
+  return same == 0 ? -1 : lowest_bit(same) / 8;
+}
+
+DEVICE bool spared_levels(const CommitMotion& k, const Proposal& proposal) {
+  return k.quiet_saving != QuietSaving::None && !proposal.likely_has_levels();
+}
+
+DEVICE ResidualCost price_predicted(const CommitMotion& k, const Place& place, const Inputs& inputs,
+                                    const MacroblockMotion& motion, WarpScratch& own) {
+  const Proposal& proposal = inputs.proposal;
+  const int option = option_with(proposal, motion);
+  if (option >= 0) return {proposal.costs[option], proposal.dropped[option]};
+  predict_inter(k.picture.geometry, k.references, place, motion, own.pricing.prediction);
+  if (spared_levels(k, proposal))
+    return cost_without_levels(plain_error(place, inputs.source, own.pricing.prediction),
+                               proposal.error_bias);
+  return price_residual(k.residual, place, inputs.source, own.pricing);
+}
+
 // Prices motion that the neighbours imply: that of a skip in the skip warp, and a suggestion in the others.
 DEVICE void offer_predicted(const CommitMotion& k, const Place& place, const Inputs& inputs, int warp,
                             WarpScratch& own, Offer& offer) {
@@ -196,8 +223,7 @@ DEVICE void offer_predicted(const CommitMotion& k, const Place& place, const Inp
       reachable(k.limits, place, offer.motion)) {
     const int bits =
         inferred && k.skip.b_slice() ? k.prices.direct : price_unsplit(k, offer.motion, own.border);
-    const ResidualCost residual = price_residual(k.picture.geometry, k.references, k.residual, place,
-                                                 offer.motion, inputs.source, own.pricing);
+    const ResidualCost residual = price_predicted(k, place, inputs, offer.motion, own);
     cost = residual.coded + place.cost_of(bits);
     const int skip_cost = k.residual.drop_levels ? -1 : residual.dropped + place.cost_of(k.prices.skip);
     skipped = inferred && skip_cost <= cost;
@@ -206,6 +232,24 @@ DEVICE void offer_predicted(const CommitMotion& k, const Place& place, const Inp
   once([&] {
     offer.cost = cost;
     offer.decision = Decision::of(skipped, 0);
+  });
+}
+
+// Whether a skip has just the motion that the searches found best, and that needs no levels. It is then taken
+// without pricing anything else.
+DEVICE bool skip_is_likely(const CommitMotion& k, const Place& place, const Proposal& proposal,
+                           const MacroblockMotion& inferred) {
+  return spared_levels(k, proposal) && !k.refresh.holds(place.row) &&
+         proposal.dropped[proposal.likely_option] < proposal.intra_cost &&
+         option_with(proposal, inferred) == proposal.likely_option;
+}
+
+DEVICE void offer_skip(const MacroblockMotion& inferred, Offer& offer) {
+  each_index(8, [&](int i) {
+    offer.motion.lists[i / 4][i % 4] = inferred.lists[i / 4][i % 4];
+    if (i != 0) return;
+    offer.cost = 0;
+    offer.decision = Decision::of(true, 0);
   });
 }
 
@@ -252,13 +296,15 @@ DEVICE void make_offer(const CommitMotion& k, const TileRow& tile, int column, c
   each_index(8, [&](int i) {
     own.inferred.lists[i / 4][i % 4] = k.skip.infer(own.border, inputs.still, i / 4, i % 4);
   });
-  if (warp == kProposalWarp) {
+  if (skip_is_likely(k, place, inputs.proposal, own.inferred)) {
+    offer_skip(own.inferred, offer);
+  } else if (warp == kProposalWarp) {
     offer_proposals(k, place, inputs.proposal, intra_depth(k, tile, place, previous, inputs.proposal, own),
                     own, offer);
-    keep_inputs(next, scratch.inputs[1 - column % 2]);
   } else {
     offer_predicted(k, place, inputs, warp, own, offer);
   }
+  if (warp == kProposalWarp) keep_inputs(next, scratch.inputs[1 - column % 2]);
 }
 
 DEVICE void commit_motion(const CommitMotion& k, Scratch& scratch, int) {

@@ -39,13 +39,20 @@ inline constexpr int kMaxOptions = 4;
 // leaves out its vectors, whose length depends on what the neighbours choose.
 struct Proposal {
   h264::MacroblockMotion options[kMaxOptions];
-  int costs[kMaxOptions];  // Unused options are kUnaffordable.
-  int likely_cost;         // The cost of `likely_option`, with a guess for its vectors.
-  int likely_satd;         // The least SATD of any candidate, with the same guess.
+  int costs[kMaxOptions];    // Unused options are kUnaffordable.
+  int dropped[kMaxOptions];  // Each option's distortion without any levels.
+  int likely_cost;           // The cost of `likely_option`, with a guess for its vectors.
+  int likely_satd;           // The least SATD of any candidate, with the same guess.
   int intra_cost;
   int likely_option;  // The option that wins if that guess is right.
   int intra_type;     // The MbType that has `intra_cost`.
-  int padding[3];
+  int error_bias;     // The likely option's `dropped`, less its plain_error().
+  int quiet;          // 1 where the first candidate that was priced left no level that is worth coding.
+  int padding;
+
+  [[nodiscard]] PORTABLE bool likely_has_levels() const {
+    return costs[likely_option] < dropped[likely_option];
+  }
 };
 
 // Builds each macroblock's inter candidates, with partitions and bi-prediction, and prices the best few by
@@ -57,10 +64,11 @@ struct ProposeModes {
   VectorLimits limits;
   ResidualCoding residual;
   ModePrices prices;
-  int subpel_rounds;  // These four are as in Effort.
+  int subpel_rounds;  // These five are as in Effort.
   int bipred_rounds;
   int split_shapes;
   int priced_options;
+  QuietSaving quiet_saving;
   const IntegerPelMatch* integer_matches;
   const SubpelMatch* subpel_matches;
 
@@ -86,12 +94,14 @@ struct ProposeIntra {
 struct Decision {
   uint32_t word;
 
-  PORTABLE static Decision of(bool skipped, int intra_depth) {
-    return {static_cast<uint32_t>(intra_depth << 2 | int{skipped} << 1 | 1)};
+  PORTABLE static Decision of(bool skipped, int intra_depth, bool split_intra = false) {
+    return {static_cast<uint32_t>(intra_depth << 3 | int{split_intra} << 2 | int{skipped} << 1 | 1)};
   }
   [[nodiscard]] PORTABLE bool skipped() const { return (word & 2) != 0; }
+  // Intra 8x8 or 4x4, which alone are predicted from the macroblock above right.
+  [[nodiscard]] PORTABLE bool split_intra() const { return (word & 4) != 0; }
   // How long the longest chain of intra macroblocks that ends here takes to code, where Intra 16x16 takes 1.
-  [[nodiscard]] PORTABLE int intra_depth() const { return static_cast<int>(word >> 2); }
+  [[nodiscard]] PORTABLE int intra_depth() const { return static_cast<int>(word >> 3); }
 };
 
 // Settles each macroblock's motion in the order that a decoder predicts it, so that skips and vectors are
@@ -105,8 +115,9 @@ struct CommitMotion {
   SkipInference skip;
   ResidualCoding residual;
   ModePrices prices;
-  int neighbour_options;  // These two are as in Effort.
+  int neighbour_options;  // These three are as in Effort.
   int intra_budget;
+  QuietSaving quiet_saving;
   int tile_columns;
   int tile_rows;
   const Proposal* proposals;

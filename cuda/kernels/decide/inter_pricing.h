@@ -11,12 +11,36 @@ struct PricingScratch {
   Transposer transposer;
 };
 
-// The whole warp predicts a macroblock and quantises its residual, with the better of the transforms.
-DEVICE ResidualCost price_residual(const Geometry& geometry, const ReferenceLists& references,
-                                   const ResidualCoding& coding, const Place& place,
-                                   const h264::MacroblockMotion& motion, const Samples& source,
+inline constexpr int kLargestPlainError = kUnaffordable / 8;
+
+// The sum of four samples' squared differences. The offsets of 128 that make bytes signed cancel out.
+DEVICE int squared_error4(uint32_t a, uint32_t b) {
+  const uint32_t signed_a = a ^ 0x80808080;
+  const uint32_t signed_b = b ^ 0x80808080;
+  return dot4(a, signed_a, dot4(b, signed_b, 0)) - dot4(a, signed_b, dot4(b, signed_a, 0));
+}
+
+// The whole warp measures a prediction's squared error, in the quantiser's units. That is near its distortion
+// without any levels, for a tenth of the work.
+DEVICE int plain_error(const Place& place, const Samples& source, const Samples& prediction) {
+  const auto scaled = [](int error, int qp) {  // In 16,384ths.
+    const int forward = h264::scale_4x4(qp % 6, 0).forward;
+    return uint64_t{static_cast<uint32_t>(error)} * static_cast<uint32_t>(forward * forward >> 2 * (qp / 6));
+  };
+  return sum(per_lane([&](int lane) {
+    const SampleRows a = get_rows(source, lane);
+    const SampleRows b = get_rows(prediction, lane);
+    const uint64_t error =
+        scaled(squared_error4(a.luma.low, b.luma.low) + squared_error4(a.luma.high, b.luma.high),
+               place.qp.qp) +
+        scaled(squared_error4(a.chroma, b.chroma), place.qp.chroma_qp);
+    return static_cast<int>(lesser<uint64_t>(error >> 14, kLargestPlainError / kLanes));
+  }));
+}
+
+// The whole warp quantises the residual of the scratch's prediction, with the better of the transforms.
+DEVICE ResidualCost price_residual(const ResidualCoding& coding, const Place& place, const Samples& source,
                                    PricingScratch& scratch) {
-  predict_inter(geometry, references, place, motion, scratch.prediction);
   const Residual4x4 small(coding, place, source, scratch.prediction, false);
   int luma = small.luma().coded;
   if (coding.transform_8x8) {
@@ -27,6 +51,11 @@ DEVICE ResidualCost price_residual(const Geometry& geometry, const ReferenceList
   }
   const int dropped = small.luma().dropped + small.chroma().dropped;
   return {lesser(dropped, luma + small.chroma().coded + place.cost_of(coding.prices.any_levels)), dropped};
+}
+
+// The cost of a prediction that is taken to need no levels. `bias` comes from another of the same macroblock.
+DEVICE ResidualCost cost_without_levels(int error, int bias) {
+  return {greater(0, error + bias), greater(0, error + bias)};
 }
 
 // What one list of one quadrant adds to a macroblock's header, in sixteenths of a bit. `inferred` is the

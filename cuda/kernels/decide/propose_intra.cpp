@@ -15,8 +15,9 @@ DEVICE IntraChoice price_intra(const ProposeIntra& k, const Place& place, const 
   const CurrentPicture& picture = k.picture;
   const IntraChoice hopeless{h264::MbType::Intra16x16, {kUnaffordable, false}};
   const bool forced = k.refresh.holds(place.row);
-  if (!k.allow_intra || (!forced && proposal.likely_cost < place.cost_of(2 * k.intra.header_price)))
-    return hopeless;
+  // Where motion needs no levels, intra wins only narrowly, and then costs the neighbours their predictors.
+  const bool cheap = proposal.quiet != 0 || proposal.likely_cost < place.cost_of(2 * k.intra.header_price);
+  if (!k.allow_intra || (!forced && cheap)) return hopeless;
   read_source(picture, place, scratch.source);
   read_surround(picture, picture.source, place, true, scratch.surround);
   each_index(8, [&](int i) { scratch.border_modes[i / 4][i % 4] = h264::kDcDirection; });

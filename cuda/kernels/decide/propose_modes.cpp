@@ -1,5 +1,5 @@
 // Builds candidates from the searched vectors, ranks them by SATD, and prices the best by rate and
-// distortion.
+// distortion. The best 16x16 one is priced first, since that shows how much more effort can pay.
 #include "cuda/kernels/decide/decide.h"
 #include "cuda/kernels/decide/inter_pricing.h"
 #include "cuda/kernels/search/subpel.h"
@@ -8,10 +8,17 @@
 namespace cudah264 {
 namespace {
 
-// There are three candidates of 16x16, and one for each other shape.
-constexpr int kCandidates = 6;
+// The candidates are two of 16x16 with one vector, a pair before and after refining, and one for each other
+// shape.
+constexpr int kPair = 2;
+constexpr int kRefinedPair = 3;
+constexpr int kCandidates = kRefinedPair + h264::kShapes;
 constexpr int kPartitionBits = 3;
-constexpr int kLeastBitsToSplit = 56;  // A macroblock that costs less as a whole is left whole, to save time.
+// A macroblock that costs less as a whole is left whole, to save time.
+constexpr int kLeastBitsToSplit = 56;
+constexpr int kLeastQuietBitsToSplit = 200;
+// An error that is worth fewer bits is taken to leave no level, without being transformed.
+constexpr int kSurelyQuietBits = 30;
 // Candidates further than this behind the best SATD are not priced.
 constexpr int kPricedMarginPercent = 19;
 constexpr int kPricedMarginBits = 11;
@@ -63,15 +70,27 @@ class Proposer {
     if (other.cost >= kUnaffordable) return;
     offer(1, 0, single(bidirectional() ? 1 : 0, per_lane([&](int) { return other; })));
     if (!bidirectional()) return;
-    offer(2, 0,
-          pair(0, per_lane([&](int) { return past.motion; }), per_lane([&](int) { return other.motion; }),
-               k_.bipred_rounds));
+    offer(
+        kPair, 0,
+        pair(0, per_lane([&](int) { return past.motion; }), per_lane([&](int) { return other.motion; }), 0));
+  }
+
+  // Moves the vectors of the bi-predicted candidate against each other.
+  DEVICE void refine_pair() {
+    const int cost = scratch_.satd_costs[kPair];
+    if (cost == kUnaffordable || k_.bipred_rounds == 0) return;
+    const h264::MacroblockMotion& start = scratch_.candidates[kPair];
+    const auto refined = pair(0, per_lane([&](int) { return start.lists[0][0]; }),
+                              per_lane([&](int) { return start.lists[1][0]; }), k_.bipred_rounds);
+    if (ballot([&](int lane) { return refined[lane].cost < cost; }) == 0) return;
+    once([&] { scratch_.satd_costs[kPair] = kUnaffordable; });
+    offer(kRefinedPair, 0, refined);
   }
 
   // Refines the shapes whose integer-pel matches, in either list's nearest reference, save more than their
   // vectors cost.
-  DEVICE void offer_splits() {
-    if (least_satd_cost() < place_.sad_of(kLeastBitsToSplit)) return;
+  DEVICE void offer_splits(int least_bits) {
+    if (least_satd_cost() < place_.sad_of(least_bits)) return;
     // Lane s ranks shape s.
     auto promises = per_lane([&](int lane) {
       if (lane == 0 || lane >= h264::kShapes) return Rank::none();
@@ -92,8 +111,16 @@ class Proposer {
       if (best == Rank::none()) break;
       const int shape = best.index();
       promises = per_lane([&](int lane) { return lane == shape ? Rank::none() : promises[lane]; });
-      offer(2 + shape, shape, split(shape));
+      offer(kRefinedPair + shape, shape, split(shape));
     }
+  }
+
+  // Adds the candidates that take a search of their own.
+  DEVICE void offer_others(bool quiet) {
+    if (quiet && k_.quiet_saving == QuietSaving::Search) return;
+    refine_pair();
+    const bool spared = quiet && k_.quiet_saving != QuietSaving::None;
+    if (k_.split_shapes > 0) offer_splits(spared ? kLeastQuietBitsToSplit : kLeastBitsToSplit);
   }
 
   [[nodiscard]] DEVICE int least_satd_cost() const { return best_candidate(0).cost(); }
@@ -183,6 +210,7 @@ class Proposer {
         const SubpelMatch& refined = scratch_.refined[references_.search_of(list, ref)];
         const IntegerPelMatch& match = integer_match(list, ref);
         const Motion motion = Motion::of(ref, match.vectors[partition]);
+        if (match.sads[0] == IntegerPelMatch::kNotSearched) continue;
         const int cost = match.sads[partition] + side_cost(list, motion);
         if (cost < best.cost) best = {lane < 16 ? motion : Motion::of(ref, refined.vector), cost};
       }
@@ -241,51 +269,93 @@ class Proposer {
   SubpelSearch subpel_;
 };
 
-DEVICE void propose_modes(const ProposeModes& k, Scratch& scratch, int macroblock) {
-  const CurrentPicture& picture = k.picture;
-  const Place place(picture, macroblock);
-  Proposer proposer(k, place, scratch);
-  proposer.offer_16x16();
-  if (k.split_shapes > 0) proposer.offer_splits();
+// Prices candidates, and writes them into a macroblock's proposal.
+class Shortlist {
+ public:
+  DEVICE Shortlist(const ProposeModes& k, const Place& place, Scratch& scratch)
+      : k_(k), place_(place), scratch_(scratch), proposal_(k.proposals[place.index]) {}
 
-  read_source(picture, place, scratch.source);
-  const int least = proposer.least_satd_cost();
-  const int limit = least + least * kPricedMarginPercent / 100 + place.sad_of(kPricedMarginBits);
-  Proposal& proposal = k.proposals[macroblock];
-  int taken = 0;
-  int best_total = kUnaffordable;
-  int best_option = 0;
-  NO_UNROLL for (int option = 0; option < kMaxOptions; ++option) {
-    const Rank next = option < k.priced_options ? proposer.best_candidate(taken) : Rank::none();
-    if (next == Rank::none() || next.cost() > limit) {
-      once([&] {
-        proposal.options[option] = {};
-        proposal.costs[option] = kUnaffordable;
-      });
-      continue;
-    }
-    const int index = next.index();
-    taken |= 1 << index;
-    const int cost = price_residual(picture.geometry, k.references, k.residual, place,
-                                    scratch.candidates[index], scratch.source, scratch.pricing)
-                         .coded;
-    const int total = cost + place.cost_of(k.prices.inter + k.prices.vector * 16 * scratch.side_costs[index] /
-                                                                place.qp.sad_per_bit);
-    if (total < best_total) {
-      best_total = total;
-      best_option = option;
+  [[nodiscard]] DEVICE bool full() const { return count_ == kMaxOptions; }
+  [[nodiscard]] DEVICE bool quiet() const { return quiet_; }
+
+  DEVICE void add(int candidate) {
+    predict_inter(k_.picture.geometry, k_.references, place_, scratch_.candidates[candidate],
+                  scratch_.pricing.prediction);
+    const int error = plain_error(place_, scratch_.source, scratch_.pricing.prediction);
+    const bool spared = k_.quiet_saving != QuietSaving::None &&
+                        (count_ == 0 ? error < place_.cost_of(16 * kSurelyQuietBits) : quiet_);
+    const ResidualCost cost = spared ? cost_without_levels(error, likely_bias_)
+                                     : price_residual(k_.residual, place_, scratch_.source, scratch_.pricing);
+    if (count_ == 0) quiet_ = cost.coded == cost.dropped;
+    const int vector_price = k_.prices.vector * 16 * scratch_.side_costs[candidate] / place_.qp.sad_per_bit;
+    const int total = cost.coded + place_.cost_of(k_.prices.inter + vector_price);
+    if (total < likely_cost_) {
+      likely_cost_ = total;
+      likely_option_ = count_;
+      likely_bias_ = cost.dropped - error;
     }
     once([&] {
-      proposal.options[option] = scratch.candidates[index];
-      proposal.costs[option] = cost;
+      proposal_.options[count_] = scratch_.candidates[candidate];
+      proposal_.costs[count_] = cost.coded;
+      proposal_.dropped[count_] = cost.dropped;
+    });
+    ++count_;
+  }
+
+  DEVICE void finish(int least_satd) const {
+    each_index(kMaxOptions, [&](int option) {
+      if (option >= count_) {
+        proposal_.options[option] = {};
+        proposal_.costs[option] = proposal_.dropped[option] = kUnaffordable;
+      }
+      if (option != 0) return;
+      proposal_.likely_option = likely_option_;
+      proposal_.likely_cost = likely_cost_;
+      proposal_.likely_satd = least_satd;
+      proposal_.error_bias = likely_bias_;
+      proposal_.quiet = int{quiet_};
+      proposal_.padding = 0;
     });
   }
-  once([&] {
-    proposal.likely_option = best_option;
-    for (int& word : proposal.padding) word = 0;
-    proposal.likely_cost = best_total;
-    proposal.likely_satd = least;
-  });
+
+ private:
+  const ProposeModes& k_;
+  const Place& place_;
+  Scratch& scratch_;
+  Proposal& proposal_;
+  int count_ = 0;
+  int likely_cost_ = kUnaffordable;
+  int likely_option_ = 0;
+  int likely_bias_ = 0;
+  bool quiet_ = false;
+};
+
+DEVICE void propose_modes(const ProposeModes& k, Scratch& scratch, int macroblock) {
+  const Place place(k.picture, macroblock);
+  Proposer proposer(k, place, scratch);
+  proposer.offer_16x16();
+  read_source(k.picture, place, scratch.source);
+
+  Shortlist shortlist(k, place, scratch);
+  int least = 0;
+  int limit = kUnaffordable;
+  int first = -1;
+  int taken = 0;
+  // The turn before rank 0 prices the first candidate. It is in the loop so that the GPU has that code once.
+  NO_UNROLL for (int rank = -1; rank < k.priced_options && !shortlist.full(); ++rank) {
+    const Rank next = proposer.best_candidate(taken);
+    if (next == Rank::none() || next.cost() > limit) break;
+    if (next.index() != first) shortlist.add(next.index());
+    if (rank >= 0) {
+      taken |= 1 << next.index();
+      continue;
+    }
+    first = next.index();
+    proposer.offer_others(shortlist.quiet());
+    least = proposer.least_satd_cost();
+    limit = least + least * kPricedMarginPercent / 100 + place.sad_of(kPricedMarginBits);
+  }
+  shortlist.finish(least);
 }
 
 }  // namespace

@@ -95,6 +95,7 @@ struct SearchPyramid {
 // and bottom ends.
 struct SearchWindow : SearchPyramid {
   static constexpr const char* kName = "search-window";
+  static constexpr int kMostRange = 192;  // In full-size pixels. Finer levels can follow motion further.
 };
 
 struct EstimateTotals {

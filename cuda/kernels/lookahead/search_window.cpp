@@ -1,4 +1,5 @@
-// A team matches one block. Its warps share the window's rows, 16 by 2 positions at a time.
+// A team matches one block. A lane takes a strip of positions one above the other, which share most of their
+// rows. A warp has 16 strips across and two down, and the team's warps lie one below the other.
 #include "cuda/kernels/lookahead/pyramid_matcher.h"
 #include "cuda/warp/kernel.h"
 
@@ -6,34 +7,67 @@ namespace cudah264 {
 namespace {
 
 constexpr int kWarps = 4;
+constexpr int kStripLength = 6;
+constexpr int kReach = SearchWindow::kMostRange >> kPyramidLevels;
+static_assert(2 * kWarps * kStripLength == 2 * kReach, "the team covers the window's height at once");
+
+// The index counts positions from the window's top left corner.
+constexpr int kIndexStride = 64;
+using Position = Ranked<kIndexStride * kIndexStride>;
 
 struct Scratch {
-  int costs[kWarps];
-  Vector vectors[kWarps];
+  Position best[kWarps];
 };
+
+// The best of the vectors from `first` downwards, for the block at `corner`.
+DEVICE Position match_strip(const Block8& block, const Plane& reference, Vector corner, Vector first,
+                            int range) {
+  const SkewedRows rows(reference.at(clip3(-8, reference.width, corner.x + first.x), 0), reference.stride);
+  int sads[kStripLength] = {};
+  UNROLL for (int line = 0; line < kStripLength + 7; ++line) {
+    const Bytes8 samples = rows.eight(clip3(0, reference.height - 1, corner.y + first.y + line));
+    UNROLL for (int i = 0; i < kStripLength; ++i) {
+      if (line >= i && line < i + 8) sads[i] = sad8(block.rows[line - i], samples, sads[i]);
+    }
+  }
+  Position best = Position::none();
+  UNROLL for (int i = 0; i < kStripLength; ++i) {
+    const int y = first.y + i;
+    const Position position = Position::of(sads[i] + kSadPerBit * vector_bits(first.x, y),
+                                           (y + range) * kIndexStride + first.x + range);
+    if (first.x < range && y < range) best = lesser(best, position);
+  }
+  return best;
+}
 
 DEVICE void search_window(const SearchWindow& k, Scratch& scratch, int item) {
   const SearchPyramid::Pair& pair = k.pairs[item / k.blocks()];
-  const int block = item % k.blocks();
+  const int index = item % k.blocks();
+  const Vector corner{8 * (index % k.columns_at(k.level)), 8 * (index / k.columns_at(k.level))};
+  const int range = lesser(kReach, divide_up(k.range, 1 << k.level));
   each_warp<kWarps>([&](int warp) {
-    Matcher matcher(k, pair, block % k.columns_at(k.level), block / k.columns_at(k.level), {0, 0});
-    const int range = matcher.range();
-    for (int top = 2 * warp - range; top < range; top += 2 * kWarps) {
-      for (int left = -range; left < range; left += 16) {
-        matcher.improve([&](int lane) { return Vector{left + lane % 16, top + lane / 16}; });
+    Block8 block = load_block8(k.geometry.pyramid(pair.source, k.level), corner.x, corner.y);
+    unweigh(block, pair.weight_scale, pair.weight_offset);
+    const Plane reference = k.geometry.pyramid(pair.reference, k.level);
+    const int top = 2 * kStripLength * warp - range;
+    // Nothing beats a block that has not changed.
+    const bool still = sad_8x8(block, reference, corner.x, corner.y) == 0;
+    const Position best = cheapest(per_lane([&](int lane) {
+      Position own = still ? Position::of(0, range * kIndexStride + range) : Position::none();
+      NO_UNROLL for (int left = -range; !still && left < range && top < range; left += 16) {
+        own = lesser(own, match_strip(block, reference, corner,
+                                      {left + lane % 16, top + lane / 16 * kStripLength}, range));
       }
-    }
-    once([&] {
-      scratch.costs[warp] = matcher.cost();
-      scratch.vectors[warp] = matcher.best();
-    });
+      return own;
+    }));
+    once([&] { scratch.best[warp] = best; });
   });
-  int best = 0;
-  for (int warp = 1; warp < kWarps; ++warp) best = scratch.costs[warp] < scratch.costs[best] ? warp : best;
   first_warp([&] {
+    const int best = cheapest(per_lane([&](int lane) { return scratch.best[lane % kWarps]; })).index();
     once([&] {
-      pair.field[(k.level - 1) * k.geometry.macroblocks() + block] = {
-          static_cast<int16_t>(scratch.vectors[best].x), static_cast<int16_t>(scratch.vectors[best].y)};
+      pair.field[(k.level - 1) * k.geometry.macroblocks() + index] = {
+          static_cast<int16_t>(best % kIndexStride - range),
+          static_cast<int16_t>(best / kIndexStride - range)};
     });
   });
 }

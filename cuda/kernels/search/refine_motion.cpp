@@ -20,8 +20,9 @@ DEVICE void refine_motion(const RefineMotion& k, NoScratch&, int item) {
   // A further reference that is clearly worse than the nearest at integer pixels is not refined.
   const int nearest_sad =
       k.integer_matches[k.references.search_of(list, 0) * macroblocks + place.index].sads[0];
-  if (ref > 0 && matches[place.index].sads[0] + place.sad_of(ref_bits(k.references, list, ref)) >
-                     nearest_sad + nearest_sad / 4) {
+  const int sad = matches[place.index].sads[0];
+  if (sad == IntegerPelMatch::kNotSearched ||
+      (ref > 0 && sad + place.sad_of(ref_bits(k.references, list, ref)) > nearest_sad + nearest_sad / 4)) {
     once([&] { k.subpel_matches[item] = {start, kUnaffordable}; });
     return;
   }
@@ -36,9 +37,12 @@ DEVICE void refine_motion(const RefineMotion& k, NoScratch&, int item) {
   const auto starts =
       per_lane([&](int lane) { return Motion::of(ref, lane >= 16 && reachable ? predictor : start); });
   const SubpelSearch subpel(picture, k.references, k.limits, place);
+  // Where the two sources match exactly, so does the vector, however coarsely the reference was coded.
+  const bool exact = sad == 0 && k.good_match.for_subpel_steps > 0;
   const auto best = subpel.refine(
-      0, starts, 0, k.subpel_rounds,
-      [&](int lane, Motion motion) { return subpel.predict(lane, list, motion); }, side_cost);
+      0, starts, 0, exact ? 0 : k.subpel_rounds,
+      [&](int lane, Motion motion) { return subpel.predict(lane, list, motion); }, side_cost,
+      {place.sad_of(k.good_match.for_subpel_steps), place.sad_of(k.good_match.for_diagonal_steps)});
   each_lane([&](int lane) {
     const Motion motion = best[lane].motion;
     if (lane == 0)

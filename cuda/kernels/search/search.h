@@ -29,6 +29,7 @@ struct SearchFull {
 
 // The best integer-pel vector of each partition, and its SAD.
 struct IntegerPelMatch {
+  static constexpr int kNotSearched = 0xffff;  // In place of the SADs. The vectors are then only the seed.
   h264::QuarterPel vectors[h264::kPartitions];
   uint16_t sads[h264::kPartitions];
 };
@@ -48,8 +49,17 @@ struct SearchIntegerPel {
   Seeds seeds[kMaxSearches];
   int first_step;         // The pattern's first radius in pixels, which halves until it is 1.
   bool search_quadrants;  // Each 8x8 quadrant also takes a step of its own.
+  GoodMatch good_match;
+  int lengths[2];  // As in ReferenceLists.
+  bool
+      further;  // One launch searches each list's nearest reference, and a second, with this set, the others.
 
   IntegerPelMatch* matches;
+
+  [[nodiscard]] PORTABLE int lists() const { return lengths[1] > 0 ? 2 : 1; }
+  [[nodiscard]] int items() const {
+    return (further ? lengths[0] + lengths[1] - lists() : lists()) * picture.geometry.macroblocks();
+  }
 };
 
 // A macroblock's best quarter-pel vector. The SATD is kUnaffordable where the reference was not worth
@@ -65,7 +75,8 @@ struct RefineMotion {
   CurrentPicture picture;
   ReferenceLists references;
   VectorLimits limits;
-  int subpel_rounds;  // As in Effort.
+  int subpel_rounds;  // These two are as in Effort.
+  GoodMatch good_match;
   const IntegerPelMatch* integer_matches;
 
   SubpelMatch* subpel_matches;

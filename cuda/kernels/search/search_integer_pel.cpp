@@ -67,6 +67,11 @@ class Search {
     return per_lane([&](int lane) { return Best{ranked[lane].cost(), motions[lane]}; });
   }
 
+  // That of the best 16x16 vector so far.
+  [[nodiscard]] DEVICE int least_cost() const {
+    return minimum(per_lane([&](int lane) { return best_[0][lane].cost; }));
+  }
+
   // Steps around a shape's best vectors until they stop improving.
   DEVICE void descend(int shape, int step, int iterations) {
     auto centres = winners(shape);
@@ -100,11 +105,11 @@ class Search {
   Lanes<Best> best_[h264::kShapes];
 };
 
-DEVICE void search_integer_pel(const SearchIntegerPel& k, NoScratch&, int item) {
+// A search that is not `wanted` only passes its seed on, for the neighbours to guess their predictors from.
+DEVICE void search_reference(const SearchIntegerPel& k, const Place& place, int index, bool wanted) {
   const CurrentPicture& picture = k.picture;
   const Geometry& geometry = picture.geometry;
-  const int index = item / geometry.macroblocks();
-  const Place place(picture, item % geometry.macroblocks());
+  IntegerPelMatch& match = k.matches[index * geometry.macroblocks() + place.index];
   const SearchIntegerPel::Seeds& seeds = k.seeds[index];
   const auto seed_at = [&](int macroblock) {  // In pixels.
     if (seeds.links == nullptr) return quarter_pel(0, 0);
@@ -112,6 +117,14 @@ DEVICE void search_integer_pel(const SearchIntegerPel& k, NoScratch&, int item) 
     return quarter_pel(clip3(-1023, 1023, (vector.x * seeds.scale + 256) >> 9),
                        clip3(-511, 511, (vector.y * seeds.scale + 256) >> 9));
   };
+  if (!wanted) {
+    const QuarterPel seed = seed_at(place.index);
+    each_index(h264::kPartitions, [&](int partition) {
+      match.vectors[partition] = quarter_pel(4 * seed.x, 4 * seed.y);
+      match.sads[partition] = IntegerPelMatch::kNotSearched;
+    });
+    return;
+  }
   const QuarterPel expected = guess_predictor(geometry, place, seed_at);
 
   Search search(picture, k.limits, place, k.sources[index], quarter_pel(4 * expected.x, 4 * expected.y));
@@ -123,8 +136,11 @@ DEVICE void search_integer_pel(const SearchIntegerPel& k, NoScratch&, int item) 
     return seed_at(clip3(0, geometry.rows - 1, place.row + ring_y(near)) * geometry.columns +
                    clip3(0, geometry.columns - 1, place.column + ring_x(near)));
   });
-  for (int step = k.first_step; step > 0; step /= 2) search.descend(0, step, kMaxIterations);
-  if (k.search_quadrants) search.descend(h264::kShape8x8, 1, kQuadrantIterations);
+  if (search.least_cost() >= place.sad_of(k.good_match.for_integer_steps)) {
+    for (int step = k.first_step; step > 0; step /= 2) search.descend(0, step, kMaxIterations);
+  }
+  if (k.search_quadrants && search.least_cost() >= place.sad_of(k.good_match.for_quadrants))
+    search.descend(h264::kShape8x8, 1, kQuadrantIterations);
 
   UNROLL for (int shape = 0; shape < h264::kShapes; ++shape) {
     const auto winners = search.winners(shape);
@@ -132,11 +148,21 @@ DEVICE void search_integer_pel(const SearchIntegerPel& k, NoScratch&, int item) 
       if (lane >= 4 || !h264::starts_partition(shape, lane)) return;
       const int partition = h264::partition_of(shape, lane);
       const Motion motion{winners[lane].motion};
-      k.matches[item].vectors[partition] = quarter_pel(motion.x(), motion.y());
-      k.matches[item].sads[partition] =
-          static_cast<uint16_t>(winners[lane].cost - search.vector_cost(motion.word));
+      match.vectors[partition] = quarter_pel(motion.x(), motion.y());
+      match.sads[partition] = static_cast<uint16_t>(winners[lane].cost - search.vector_cost(motion.word));
     });
   }
+}
+
+DEVICE void search_integer_pel(const SearchIntegerPel& k, NoScratch&, int item) {
+  const int macroblocks = k.picture.geometry.macroblocks();
+  const int turn = item / macroblocks;
+  const Place place(k.picture, item % macroblocks);
+  const int list = k.further ? int{turn + 1 >= k.lengths[0]} : turn;
+  const int nearest = list * k.lengths[0];
+  search_reference(k, place, k.further ? turn + 1 + list : nearest,
+                   !k.further || k.matches[nearest * macroblocks + place.index].sads[0] >=
+                                     place.sad_of(k.good_match.for_further_references));
 }
 
 }  // namespace

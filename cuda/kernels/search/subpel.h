@@ -15,6 +15,12 @@ struct Trial {
   int cost;
 };
 
+// A refinement ends when every partition costs less than these. 0 is never.
+struct GoodCosts {
+  int for_any_step;
+  int for_diagonal_steps;
+};
+
 class SubpelSearch {
  public:
   DEVICE SubpelSearch(const CurrentPicture& picture, const ReferenceLists& references,
@@ -46,7 +52,8 @@ class SubpelSearch {
   // prediction_of(lane, motion) gives a block, and side_cost(lane, motion) what else the motion costs.
   template <class Predict, class SideCost>
   [[nodiscard]] DEVICE Lanes<Trial> refine(int shape, const Lanes<Motion>& starts, int first_round,
-                                           int rounds, Predict prediction_of, SideCost side_cost) const {
+                                           int rounds, Predict prediction_of, SideCost side_cost,
+                                           GoodCosts good = {}) const {
     auto best = per_lane([&](int lane) { return Trial{starts[lane], kUnaffordable}; });
     NO_UNROLL for (int i = -1; i < rounds; ++i) {
       const int round = first_round + i;
@@ -70,6 +77,8 @@ class SubpelSearch {
         if (better[lane].cost() < best[lane].cost)
           best[lane] = {{better[lane] == own[lane] ? words[lane] : other_words[lane]}, better[lane].cost()};
       });
+      const int bar = round >= 3 ? good.for_diagonal_steps : good.for_any_step;
+      if (bar > 0 && ballot([&](int lane) { return best[lane].cost >= bar; }) == 0) break;
     }
     return best;
   }
