@@ -36,21 +36,29 @@ def _check_frames(path: Path, frames: int) -> None:
 
 def _time_command(bench: Harness, config: Config, source: Path, use_nvdec: bool) -> tuple[Row, Path]:
     try:
-        from cudah264.files.transcode import SetupError, TranscodeError, transcode
+        from cudah264.files.transcode import Progress, SetupError, TranscodeError, transcode
     except ImportError as error:
         raise Failure(f"the cudah264 package is not installed: {error}") from None
 
+    seen: list[Progress] = []
+    properties = config.properties(bench.arguments.point)
     output, cpu_seconds = bench.temporary(".mp4"), time.process_time()
     try:
-        result = transcode(source, output, config.properties(bench.arguments.point), use_nvdec=use_nvdec)
+        result = transcode(source, output, properties, seen.append, use_nvdec=use_nvdec)
     except (SetupError, TranscodeError) as error:
         raise Failure(f"{config.name}: {error}") from None
+    # The last frames come at once, from the lookahead, and would flatter the rate.
+    midway = [progress for progress in seen if 0.05 < progress.frames / result.frames < 0.95]
+    steady = None
+    if len(midway) > 1:
+        steady = (midway[-1].frames - midway[0].frames) / (midway[-1].seconds - midway[0].seconds)
     return {
         "program": "cudah264",
         "decoder": result.decoder,
         "frames": result.frames,
         "read_on_gpu": result.frames_on_gpu,
         "fps": result.frames / result.seconds,
+        "steady_fps": steady,
         "cpu_ms": 1000 * (time.process_time() - cpu_seconds) / result.frames,
     }, output
 
@@ -67,6 +75,7 @@ def _time_element(bench: Harness, config: Config, source: Path) -> tuple[Row, Pa
         "frames": run.frames,
         "read_on_gpu": int(run.stats.get("device-frames", 0)),
         "fps": run.fps,
+        "steady_fps": None,
         "cpu_ms": run.cpu_ms_per_frame,
     }, output
 
