@@ -24,6 +24,8 @@ kernel_sources = files(
   'kernels/loop_filter/edge_strengths.cpp',
   'kernels/loop_filter/interpolate.cpp',
   'kernels/primitives/clear.cpp',
+  'kernels/primitives/clear_each.cpp',
+  'kernels/primitives/fetch.cpp',
   'kernels/search/refine_motion.cpp',
   'kernels/search/search_full.cpp',
   'kernels/search/search_integer_pel.cpp',
@@ -31,7 +33,12 @@ kernel_sources = files(
 
 runtime_sources = files(
   'device/cpu_device.cpp',
+  'device/dispatched_device.cpp',
+  'device/dispatcher.cpp',
+  'device/job_batch.cpp',
+  'device/memory_cache.cpp',
   'device/occupancy.cpp',
+  'device/time_account.cpp',
   'stages/ingest.cpp',
   'stages/intake.cpp',
   'stages/kernel_backend.cpp',
@@ -48,10 +55,10 @@ runtime_sources = files(
 gpu_runtime_sources = files(
   'device/driver.cpp',
   'device/gpu_context.cpp',
-  'device/gpu_device.cpp',
+  'device/gpu_hardware.cpp',
+  'device/gpu_registry.cpp',
   'device/gpu_launcher.cpp',
-  'device/gpu_timer.cpp',
-  'device/launch_batch.cpp',
+  'device/shared_gpu.cpp',
 )
 
 library_sources = common_sources + kernel_sources + runtime_sources

@@ -221,6 +221,10 @@ void invalidate(GstElement* element, guint64 running_time) {
   attempt(element, [&] { check(cudah264_invalidate(parts_of(element).encoder.get(), time)); });
 }
 
+void free_kept(GstElement* element) {
+  attempt(element, [] { check(cudah264_free_kept()); });
+}
+
 void add_pad_template(GstElementClass* element_class, const char* name, GstPadDirection direction,
                       const Owned<GstCaps>& caps) {
   GST_MINI_OBJECT_FLAG_SET(caps.get(), GST_MINI_OBJECT_FLAG_MAY_BE_LEAKED);
@@ -239,6 +243,9 @@ void element_class_init(GstCudaH264EncClass* own_class) {
                          GST_TYPE_STRUCTURE,
                          static_cast<GParamFlags>(G_PARAM_READABLE | G_PARAM_STATIC_STRINGS)));
 
+  g_signal_new_class_handler("free-kept", G_TYPE_FROM_CLASS(own_class),
+                             static_cast<GSignalFlags>(G_SIGNAL_RUN_LAST | G_SIGNAL_ACTION),
+                             G_CALLBACK(free_kept), nullptr, nullptr, nullptr, G_TYPE_NONE, 0);
   g_signal_new_class_handler("invalidate", G_TYPE_FROM_CLASS(own_class),
                              static_cast<GSignalFlags>(G_SIGNAL_RUN_LAST | G_SIGNAL_ACTION),
                              G_CALLBACK(invalidate), nullptr, nullptr, nullptr, G_TYPE_NONE, 1,

@@ -163,7 +163,6 @@ def time_encode_many(bench: Harness, config: Config, sample: tensors.Sample) -> 
 
 def many_tensors(bench: Harness) -> None:
     """Frames a second through the Python package's encode_many, from float16 CUDA tensors to MP4 bytes."""
-    tensors.require_packages(bench.backend)
     for clip in bench.clips(lambda clip: clip.height == 720):
         for shape in bench.arguments.shapes:
             sample = tensors.make_sample(clip, shape, bench.backend)

@@ -5,7 +5,7 @@
 
 #ifdef CUDAH264_HAVE_CUDA
 #include "bench/kernels/transforms.h"
-#include "cuda/device/gpu_context.h"
+#include "cuda/device/shared_gpu.h"
 #endif
 
 namespace cudah264::bench {
@@ -49,7 +49,8 @@ Json describe_kernel(const GpuContext& gpu, const KernelEntry& entry) {
 
 Json describe_occupancy([[maybe_unused]] DeviceContext& context) {
 #ifdef CUDAH264_HAVE_CUDA
-  if (const auto* gpu = dynamic_cast<const GpuContext*>(&context)) {
+  if (const auto* shared = dynamic_cast<const SharedGpu*>(&context)) {
+    const GpuContext* gpu = &shared->context();
     std::vector<Json> kernels;
     for (const KernelListing* listing = KernelListing::first; listing != nullptr; listing = listing->next) {
       const bool own = std::string_view(listing->entry().name) == Transform<4, Form::Matrix>::kName;

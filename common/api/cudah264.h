@@ -159,6 +159,10 @@ typedef struct cudah264_device cudah264_device;
 /* How many GPUs the driver offers; 0 with no driver, or in a build without CUDA. This creates no context. */
 CUDAH264_API cudah264_status cudah264_count_gpus(int32_t* count);
 
+/* Frees what the library keeps from one encoder to the next, which is device memory, pinned memory, threads
+ * and its hold on each primary context. Encoders that are open go on. It may wait for all work on the GPU. */
+CUDAH264_API cudah264_status cudah264_free_kept(void);
+
 /* Opens the device that the encoder's options name. The encoder is not changed, but for a notice. */
 CUDAH264_API cudah264_status cudah264_device_open(cudah264_encoder* encoder, cudah264_device** device);
 
@@ -327,8 +331,10 @@ typedef struct cudah264_sei {
 } cudah264_sei;
 
 enum {
-  CUDAH264_FRAME_KEY = 1,          /* Code this frame as an IDR. */
-  CUDAH264_FRAME_DISCONTINUITY = 2 /* The clock may have been set back on purpose, as after a seek. */
+  CUDAH264_FRAME_KEY = 1,           /* Code this frame as an IDR. */
+  CUDAH264_FRAME_DISCONTINUITY = 2, /* The clock may have been set back on purpose, as after a seek. */
+  /* Host memory stays as it is until `release` is called. A file's frames are then copied side by side. */
+  CUDAH264_FRAME_READ_LATER = 4
 };
 
 typedef struct cudah264_frame {

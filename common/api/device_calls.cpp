@@ -35,6 +35,10 @@ cudah264_status cudah264_count_gpus(int32_t* count) {
   return guarded([&] { required(count, "count") = cudah264::usable_gpus(); });
 }
 
+cudah264_status cudah264_free_kept() {
+  return guarded([] { cudah264::free_kept(); });
+}
+
 cudah264_status cudah264_device_open(cudah264_encoder* encoder, cudah264_device** device) {
   return guarded([&] {
     required(device, "device") = nullptr;

@@ -42,6 +42,7 @@ struct PixelsOwner {
 
   void (*release)(void*) = nullptr;
   void* opaque = nullptr;
+  PixelLoan loan;
 };
 
 cudah264_packet view_of(const Packet& packet) {
@@ -137,7 +138,14 @@ cudah264_status cudah264_send(cudah264_encoder* encoder, const cudah264_frame* f
     input.filters = wishes->filters;
     const auto owner = std::make_shared<PixelsOwner>();
     input.image.owner = owner;
-    stream.send(std::move(input), time_of(*frame), wishes->least_key_interval_ns);
+    if ((frame->flags & CUDAH264_FRAME_READ_LATER) != 0) input.image.loan = {owner, &owner->loan};
+    try {
+      stream.send(std::move(input), time_of(*frame), wishes->least_key_interval_ns);
+    } catch (...) {
+      const std::lock_guard lock(owner->loan.mutex);
+      owner->loan.recalled = true;
+      throw;
+    }
     owner->release = frame->release;
     owner->opaque = frame->opaque;
     return CUDAH264_OK;

@@ -173,7 +173,8 @@ cudah264_stream_info stream_info_of(const Settings& settings) {
 }
 
 Frame frame_of(const cudah264_frame& frame, const cudah264_format& format) {
-  if ((frame.flags & ~uint32_t{CUDAH264_FRAME_KEY | CUDAH264_FRAME_DISCONTINUITY}) != 0)
+  if ((frame.flags &
+       ~uint32_t{CUDAH264_FRAME_KEY | CUDAH264_FRAME_DISCONTINUITY | CUDAH264_FRAME_READ_LATER}) != 0)
     refuse_argument("frame->flags has a bit that means nothing");
   Frame result{.id = frame.id, .force_idr = (frame.flags & CUDAH264_FRAME_KEY) != 0, .sei = sei_of(frame)};
   Image& image = result.image;

@@ -39,13 +39,14 @@ struct StageTime {
 // One stream's memory and queues on a device. Its calls start work and return; only wait_for_answer() and
 // Coding::finish() wait for results.
 //
-// One thread calls prepare(), and one the others but stage_times(). Others may finish codings meanwhile.
+// One thread calls prepare(), one calls code(), and one the planner's three. Others may finish codings
+// meanwhile.
 // Pictures and codings may be dropped on any thread, before the backend is.
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  // Starts to take in a picture. Pageable pixels have been read on return.
+  // Starts to take in a picture. Pageable pixels that are not on loan have been read on return.
   virtual PictureRef prepare(const Image& image, const Filters& filters, int64_t display_index) = 0;
 
   // Starts the work that a question needs. Its answer must be taken before the next one is asked.
@@ -57,6 +58,10 @@ class Backend {
   // Starts to code a picture whose references have been started. Once it and all that were started after it
   // have finished, a picture may be coded again.
   virtual std::unique_ptr<Coding> code(const PicturePlan& plan) = 0;
+
+  // Whether these two calls would do with the device memory that the stream has. If not, they take more.
+  [[nodiscard]] virtual bool has_room_to_prepare() const { return true; }
+  [[nodiscard]] virtual bool has_room_to_code() const { return true; }
 
   [[nodiscard]] virtual std::vector<StageTime> stage_times(int64_t frames) const = 0;
 };

@@ -19,7 +19,7 @@ auto CodingQueue::attempts() {
 void CodingQueue::add(PlannedPicture planned) { pictures_.emplace_back().planned = std::move(planned); }
 
 bool CodingQueue::can_start() const {
-  return !refused_ && started_ - received_ < std::ssize(pictures_) &&
+  return !refused_ && has_unstarted() &&
          started_ - accepted_ < rate_.feedback_distance(at(started_).planned.rate());
 }
 

@@ -55,10 +55,13 @@ class CodingQueue {
   [[nodiscard]] bool has_packet() const { return received_ < accepted_; }
   Packet take_packet();
 
-  // These two count pictures from the start of the stream.
+  // These three count pictures from the start of the stream.
   [[nodiscard]] int64_t received() const { return received_; }
+  [[nodiscard]] int64_t accepted() const { return accepted_; }
   [[nodiscard]] int64_t collected() const { return collected_; }
   [[nodiscard]] int64_t on_device() const { return started_ - collected_; }
+  [[nodiscard]] bool has_unstarted() const { return started_ - received_ < std::ssize(pictures_); }
+  [[nodiscard]] bool has_attempts() const { return started_ > accepted_; }
   [[nodiscard]] RateMemory rate_memory() const;
 
  private:

@@ -40,6 +40,9 @@ std::shared_ptr<DeviceContext> retain_gpu(int device_id);
 // Someone else's CUcontext, which `owner` keeps alive.
 std::shared_ptr<DeviceContext> share_gpu(void* cu_context, std::shared_ptr<void> owner);
 
+// Frees what is kept from one encoder to the next: memory, and primary contexts that nobody else holds.
+void free_kept();
+
 // With a seed other than 0, lanes, warps and blocks run in orders drawn from it, which shows races.
 std::shared_ptr<DeviceContext> use_cpu(uint32_t order_seed = 0);
 

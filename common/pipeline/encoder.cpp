@@ -21,9 +21,12 @@ struct Encoder::Pipeline {
 
   // A stream that has stopped takes nothing more, but nobody need wait to learn that.
   [[nodiscard]] bool has_room() const {
-    return stream.stopped() ||
-           (stream.submitted - stream.coding.received() < settings.stream.max_frames_in_flight &&
-            stream.submitted - stream.coding.collected() < settings.uncoded_pictures);
+    if (stream.stopped()) return true;
+    // Waiting for memory is of use only while some picture is on its way to giving its own back.
+    const bool can_wait = stream.submitted - stream.coding.accepted() > settings.stream.held_frames;
+    return stream.submitted - stream.coding.received() < settings.stream.max_frames_in_flight &&
+           stream.submitted - stream.coding.collected() < settings.uncoded_pictures &&
+           (!can_wait || backend->has_room_to_prepare());
   }
 
   // Whether there is a packet, or will never be one.
@@ -64,6 +67,8 @@ bool Encoder::submit(Frame frame) {
     display_index = stream.submitted;
   }
 
+  // A live frame is in soonest where several threads copy it at once.
+  if (pipeline_->settings.stream.held_frames == 0) frame.image.loan.reset();
   try {
     std::shared_ptr<SourceFrame> source = describe_source(frame, pipeline_->settings.options.format);
     source->picture = pipeline_->backend->prepare(frame.image, frame.filters, display_index);

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "common/control/gop/device_work.h"
@@ -47,9 +48,15 @@ inline bool is_rgb(PixelFormat format) {
 }
 
 enum class MemoryKind {
-  Pageable,  // Copied before submit() returns.
+  Pageable,  // Copied before submit() returns, unless the image has a loan.
   Pinned,    // From DeviceContext::allocate_pinned(): read in place.
   Device,    // On the encoder's device, in its context: read in place.
+};
+
+// Lets pageable pixels be read after submit() has returned. Readers hold the mutex.
+struct PixelLoan {
+  std::mutex mutex;
+  bool recalled = false;  // The frame was not taken, and its pixels may be gone.
 };
 
 struct Image {
@@ -69,7 +76,8 @@ struct Image {
   void* producer_stream = nullptr;
   // Keeps pinned and device memory alive. Dropped, on any thread, once the pixels have been read.
   std::shared_ptr<void> owner;
-  std::vector<Region> regions;  // In the pixels of this image.
+  std::shared_ptr<PixelLoan> loan;  // It keeps the pixels alive in the same way.
+  std::vector<Region> regions;      // In the pixels of this image.
 };
 
 // The filters ahead of the encoder, by strength from 0 to 100.

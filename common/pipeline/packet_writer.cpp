@@ -33,8 +33,8 @@ struct PacketWriter::Shared {
 PacketWriter::PacketWriter(const Settings& settings) : settings_(settings), shared_(process_wide<Shared>()) {}
 
 std::vector<uint8_t> PacketWriter::write_unit(const h264::AccessUnit& unit,
-                                              const h264::CodedMacroblocks& macroblocks,
-                                              WorkerPool& workers) const {
+                                              const h264::CodedMacroblocks& macroblocks, WorkerPool& workers,
+                                              bool awaited) const {
   const bool alone = shared_->writing++ == 0;
   const std::unique_ptr<Shared, void (*)(Shared*)> leaver(shared_.get(),
                                                           [](Shared* shared) { --shared->writing; });
@@ -43,12 +43,12 @@ std::vector<uint8_t> PacketWriter::write_unit(const h264::AccessUnit& unit,
   const int threads = std::min({worth, kMostThreads, workers.threads()});
   const h264::Sequence& sequence = settings_.stream.sequence;
   const h264::NalFormat format = settings_.options.nal_format;
-  if (!alone || threads < 2) return h264::write_access_unit(sequence, unit, macroblocks, format);
+  if (!awaited || !alone || threads < 2) return h264::write_access_unit(sequence, unit, macroblocks, format);
   return shared_->bands.write_access_unit(sequence, unit, macroblocks, format, workers, threads);
 }
 
-Packet PacketWriter::write(const PlannedPicture& planned, const CodedPicture& coded,
-                           WorkerPool& workers) const {
+Packet PacketWriter::write(const PlannedPicture& planned, const CodedPicture& coded, WorkerPool& workers,
+                           bool awaited) const {
   const Options& options = settings_.options;
   h264::AccessUnit unit = planned.unit;
   unit.header.qp = coded.slice_qp;
@@ -60,7 +60,7 @@ Packet PacketWriter::write(const PlannedPicture& planned, const CodedPicture& co
   packet.pts_ns = planned.pts_ns;
   packet.dts_ns = planned.dts_ns;
   packet.duration_ns = planned.duration_ns;
-  packet.data = write_unit(unit, coded.macroblocks, workers);
+  packet.data = write_unit(unit, coded.macroblocks, workers, awaited);
   packet.type = unit.header.type;
   packet.idr = unit.header.idr;
   packet.recovery_point = unit.sei.recovery_frame_count.has_value();

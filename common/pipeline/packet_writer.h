@@ -15,14 +15,16 @@ class PacketWriter {
  public:
   explicit PacketWriter(const Settings& settings);
 
-  Packet write(const PlannedPicture& planned, const CodedPicture& coded, WorkerPool& workers) const;
+  // A picture that the stream is waiting for may take several threads, which costs more CPU time.
+  Packet write(const PlannedPicture& planned, const CodedPicture& coded, WorkerPool& workers,
+               bool awaited) const;
 
  private:
   struct Shared;
 
   [[nodiscard]] std::vector<uint8_t> write_unit(const h264::AccessUnit& unit,
                                                 const h264::CodedMacroblocks& macroblocks,
-                                                WorkerPool& workers) const;
+                                                WorkerPool& workers, bool awaited) const;
 
   const Settings& settings_;
   std::shared_ptr<Shared> shared_;

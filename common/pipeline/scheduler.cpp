@@ -25,7 +25,12 @@ Scheduler::Scheduler(const Settings& settings, Backend& backend, StreamState& st
       writer_(settings),
       workers_(settings.options.threads) {
   try {
-    launcher_ = std::thread([this] { guarded(stream_, [this] { run_launcher(); }); });
+    const auto thread_for = [this](Duty duty) {
+      return std::thread([this, duty] { guarded(stream_, [&] { run_launcher(duty); }); });
+    };
+    const bool live = settings.stream.held_frames == 0;
+    planner_ = thread_for(live ? Duty::Both : Duty::Plan);
+    if (!live) launcher_ = thread_for(Duty::Start);
     collector_ = std::thread([this] { run_collector(); });
   } catch (...) {
     stop();
@@ -40,24 +45,32 @@ void Scheduler::stop() {
     const Monitor::Lock lock(stream_.monitor);
     stream_.cancelled = true;
   }
+  if (planner_.joinable()) planner_.join();
   if (launcher_.joinable()) launcher_.join();
   if (collector_.joinable()) collector_.join();
 }
 
+// With no picture under way, no memory is going to come back.
+bool Scheduler::may_start() const {
+  const CodingQueue& coding = stream_.coding;
+  return coding.on_device() < settings_.pictures_on_device && coding.can_start() &&
+         (!coding.has_attempts() || backend_.has_room_to_code());
+}
+
 // Starting a picture goes before planning more, so that the device does not run dry.
-void Scheduler::run_launcher() {
+void Scheduler::run_launcher(Duty duty) {
   Planner& planner = stream_.planner;
-  const auto may_start = [&] {
-    return stream_.coding.on_device() < settings_.pictures_on_device && stream_.coding.can_start();
-  };
+  const bool plans = duty != Duty::Start;
+  const auto starts = [&] { return duty != Duty::Plan && may_start(); };
   for (;;) {
     std::optional<CodingQueue::Start> next;
     {
       Monitor::Lock lock(stream_.monitor);
-      const bool planning = !planner.needs_input();
-      lock.wait([&] { return stream_.stopped() || may_start() || planning || !stream_.inbox.empty(); });
+      const bool planning = plans && !planner.needs_input();
+      lock.wait(
+          [&] { return stream_.stopped() || starts() || planning || (plans && !stream_.inbox.empty()); });
       if (stream_.stopped()) return;
-      if (may_start()) {
+      if (starts()) {
         next.emplace(stream_.coding.start());
       } else if (!planning) {
         std::shared_ptr<SourceFrame> frame = std::move(stream_.inbox.front());
@@ -109,21 +122,27 @@ void Scheduler::collect(CodingQueue::Picture& picture) {
   guarded(stream_, [&] {
     const CodedPicture coded = picture.coding->finish();
     bool alone = false;
+    bool awaited = false;
     {
       const Monitor::Lock lock(stream_.monitor);
       if (stream_.cancelled) return;
       stream_.coding.end_collecting();
       alone = stream_.holds_one_frame();
+      // The device has nothing left to do, or rate control needs a size before it gets more.
+      const CodingQueue& coding = stream_.coding;
+      awaited = coding.on_device() == 0 || (coding.has_unstarted() && !coding.can_start());
     }
     // With no other picture to wait for, this thread is free to write the packet, and is already awake.
-    const auto job = [this, &picture, coded] { guarded(stream_, [&] { write(picture, coded); }); };
+    const auto job = [this, &picture, coded, awaited] {
+      guarded(stream_, [&] { write(picture, coded, awaited); });
+    };
     if (!alone || !workers_.try_here(job)) workers_.post(job);
   });
 }
 
-void Scheduler::write(CodingQueue::Picture& picture, const CodedPicture& coded) {
+void Scheduler::write(CodingQueue::Picture& picture, const CodedPicture& coded, bool awaited) {
   const auto begin = std::chrono::steady_clock::now();
-  Packet packet = writer_.write(picture.planned, coded, workers_);
+  Packet packet = writer_.write(picture.planned, coded, workers_, awaited);
   picture.coding.reset();
   const auto spent = std::chrono::steady_clock::now() - begin;
 

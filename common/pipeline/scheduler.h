@@ -13,9 +13,11 @@ namespace cudah264 {
 // The planner and the coding queue say what could be done. This does it, and nothing that it decides changes
 // a byte of the stream.
 //
-// The launching thread gives the device its work. The collecting thread sleeps until the device has finished
-// each picture, and the worker pool writes the packets. Waking a thread takes about as long as a short kernel
-// runs, so a frame that is alone in the stream changes threads as seldom as it can: see is_for_receiver().
+// The planning thread puts the planner's questions to the device, and the launching thread starts pictures
+// meanwhile. Where no frames are held back, one thread does both. The collecting thread sleeps until the
+// device has finished each picture, and the worker pool writes the packets. Waking a thread takes about as
+// long as a short kernel runs, so a frame that is alone in the stream changes threads as seldom as it can:
+// see is_for_receiver().
 class Scheduler {
  public:
   Scheduler(const Settings& settings, Backend& backend, StreamState& stream);
@@ -32,20 +34,24 @@ class Scheduler {
   void collect(CodingQueue::Picture& picture);
 
  private:
-  void run_launcher();
+  enum class Duty { Plan, Start, Both };
+
+  [[nodiscard]] bool may_start() const;
+  void run_launcher(Duty duty);
   void run_collector();
   void stop();
 
   // A picture's steps, in order, with collect() between the last two.
   void plan();
   void start(const CodingQueue::Start& start);
-  void write(CodingQueue::Picture& picture, const CodedPicture& coded);
+  void write(CodingQueue::Picture& picture, const CodedPicture& coded, bool awaited);
 
   const Settings& settings_;
   Backend& backend_;
   StreamState& stream_;
   const PacketWriter writer_;
   WorkerPool workers_;  // Its jobs use all of the above, so it ends before them.
+  std::thread planner_;
   std::thread launcher_;
   std::thread collector_;
 };

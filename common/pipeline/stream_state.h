@@ -25,7 +25,7 @@ struct StreamState {
     if (!failure) failure = std::current_exception();
   }
 
-  // Only the scheduler's launching thread uses the planner, so it plans without holding anyone up.
+  // Only the scheduler's planning thread uses the planner, so it plans without holding anyone up.
   Planner planner;
 
   // The monitor guards all that follows it.

@@ -3,10 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "common/support/worker_pool.h"
 #include "cuda/warp/kernel_entry.h"
 
 namespace cudah264 {
@@ -20,8 +22,8 @@ class Event {
   [[nodiscard]] virtual bool passed() = 0;
 };
 
-// Work that runs in order. The CPU's queues run it at once, and the GPU's may hold a launch back until the
-// next record(). A queue's destructor waits for the work that has started, and drops the rest.
+// Work that runs in order. The CPU's queues run it at once, and the GPU's hold it back until the next
+// record(). A queue's destructor waits for the work that has started, and drops the rest.
 class Queue {
  public:
   virtual ~Queue() = default;
@@ -39,15 +41,31 @@ class Queue {
   virtual void clear(void* memory, size_t bytes) = 0;
 
   virtual void record(Event& event) = 0;
+  // The same, without sending the work on its way. It takes effect with the next record(), which the event
+  // has to last until.
+  virtual void mark(Event& event) { record(event); }
   // Later work waits for what `event` was last recorded behind.
   virtual void wait_for(Event& event) = 0;
   // Later work waits for what a CUstream of the same context holds now.
   virtual void wait_for_stream(void* cu_stream) = 0;
+  // Later work waits for `work`, which one of the workers may do after this has returned. It must not throw.
+  virtual void wait_for_host(WorkerPool& /*workers*/, std::function<void()> work) {
+    work();
+  }  // NOLINT(performance-unnecessary-value-param)
 
   virtual void launch(const KernelEntry& entry, const void* kernel, int items) = 0;
 };
 
-enum class Priority { Normal, Urgent };
+// From the lowest to the highest.
+enum class Priority {
+  Normal,
+  Urgent,     // A picture that many others wait for.
+  Lookahead,  // Short work that the host waits for.
+  Live,       // All that belongs to a stream which holds no frames back.
+};
+
+// What an encoder leaves free, since the driver needs memory to load the kernels and to run them.
+inline constexpr size_t kDriverBytes = size_t{16} << 20;
 
 struct KernelTime {
   std::string name;
@@ -55,7 +73,8 @@ struct KernelTime {
 };
 
 // Any thread may call a device, its queues and its events. They throw an Error when they fail.
-// What a device hands out may outlive it. Memory is aligned to 256 bytes and not initialised.
+// What a device hands out may outlive it. Memory is aligned to 256 bytes and not initialised, and must not be
+// dropped while work may still use it.
 class Device {
  public:
   virtual ~Device() = default;
@@ -69,6 +88,9 @@ class Device {
   std::shared_ptr<T[]> allocate_pinned(size_t count) {
     return std::static_pointer_cast<T[]>(allocate_bytes(count * sizeof(T), true));
   }
+
+  // Whether so much device memory is free, if need be after freeing what is kept from earlier encoders.
+  virtual bool make_room(size_t /*bytes*/) { return true; }
 
   virtual std::unique_ptr<Queue> make_queue(Priority priority) = 0;
   virtual std::unique_ptr<Event> make_event() = 0;

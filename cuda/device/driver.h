@@ -14,15 +14,13 @@ namespace cudah264 {
   CALL(cuDeviceGetCount) CALL(cuDeviceGet) CALL(cuDeviceGetName) CALL(cuDeviceGetAttribute)            \
   CALL(cuDevicePrimaryCtxRetain) CALL(cuDevicePrimaryCtxRelease)                                       \
   CALL(cuCtxPushCurrent) CALL(cuCtxPopCurrent) CALL(cuCtxGetDevice) CALL(cuCtxGetStreamPriorityRange)  \
-  CALL(cuMemAlloc) CALL(cuMemFree) CALL(cuMemHostAlloc) CALL(cuMemFreeHost)                            \
+  CALL(cuMemAlloc) CALL(cuMemFree) CALL(cuMemHostAlloc) CALL(cuMemFreeHost) CALL(cuMemGetInfo)         \
   CALL(cuMemcpyAsync) CALL(cuMemsetD8Async) CALL(cuPointerGetAttribute)                                \
   CALL(cuMemcpyDtoH)                                                                                   \
-  CALL(cuStreamCreateWithPriority) CALL(cuStreamDestroy) CALL(cuStreamWaitEvent)                       \
+  CALL(cuStreamCreate) CALL(cuStreamDestroy) CALL(cuStreamWaitEvent) CALL(cuStreamQuery)               \
   CALL(cuEventCreate) CALL(cuEventDestroy) CALL(cuEventRecord) CALL(cuEventQuery)                      \
   CALL(cuEventSynchronize) CALL(cuEventElapsedTime)                                                    \
-  CALL(cuFuncGetAttribute) CALL(cuFuncSetAttribute) CALL(cuLaunchKernel)                               \
-  CALL(cuGraphCreate) CALL(cuGraphDestroy) CALL(cuGraphAddKernelNode) CALL(cuGraphInstantiateWithFlags)  \
-  CALL(cuGraphExecDestroy) CALL(cuGraphExecKernelNodeSetParams) CALL(cuGraphLaunch)                    \
+  CALL(cuFuncGetAttribute) CALL(cuFuncSetAttribute) CALL(cuLaunchKernelEx)                             \
   CALL(cuThreadExchangeStreamCaptureMode) CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor)
 // clang-format on
 

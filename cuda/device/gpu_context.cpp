@@ -5,7 +5,6 @@
 #include <cstdlib>
 
 #include "common/support/error.h"
-#include "cuda/device/gpu_device.h"
 #include "cuda/kernels/ingest/convert.h"
 #include "cuda/warp/warp.h"
 
@@ -61,23 +60,11 @@ int forced_warps_per_block() {
   return static_cast<int>(warps);
 }
 
-// cuStreamSynchronize would spin, unless the context's flags, which are not ours to set, said otherwise.
-void sleep_until_idle(CUstream stream) {
-  const Driver& cu = driver();
-  CUevent idle = nullptr;
-  if (cu.cuEventCreate(&idle, kSleepingEvent) != CUDA_SUCCESS) {
-    cudaStreamSynchronize(stream);
-    return;
-  }
-  cu.cuEventRecord(idle, stream);
-  cu.cuEventSynchronize(idle);
-  cu.cuEventDestroy(idle);
-}
-
 }  // namespace
 
 GpuContext::Current::Current(const GpuContext& context, std::nothrow_t)
     : result_(driver_is_inherited() ? CUDA_ERROR_NOT_INITIALIZED
+              : context.was_reset_  ? CUDA_ERROR_CONTEXT_IS_DESTROYED
                                     : driver().cuCtxPushCurrent(context.handle_)) {
   if (entered()) driver().cuThreadExchangeStreamCaptureMode(&capture_mode_);
 }
@@ -103,6 +90,49 @@ GpuContext::GpuContext(CUcontext handle, std::shared_ptr<void> owner)
   name_ = name.data();
   limits_ = limits_of(device);
   require_code_for(device, name_);
+  check(driver().cuCtxGetStreamPriorityRange(&least_priority_, &greatest_priority_),
+        "read the CUDA stream priorities");
+  check(driver().cuEventCreate(&blank_event_, CU_EVENT_DISABLE_TIMING), "create a CUDA event");
+  check(driver().cuMemAlloc(&witness_, 1), "allocate memory on the " + name_);
+  check(driver().cuPointerGetAttribute(&witness_id_, CU_POINTER_ATTRIBUTE_BUFFER_ID, witness_),
+        "identify memory on the " + name_);
+}
+
+GpuContext::~GpuContext() {
+  if (const Current current(*this, std::nothrow); current.entered() && has_witness()) {
+    driver().cuMemFree(witness_);
+    driver().cuEventDestroy(blank_event_);
+  }
+}
+
+bool GpuContext::has_witness() const {
+  unsigned long long id = 0;
+  return driver().cuPointerGetAttribute(&id, CU_POINTER_ATTRIBUTE_BUFFER_ID, witness_) == CUDA_SUCCESS &&
+         id == witness_id_;
+}
+
+bool GpuContext::is_intact() {
+  const Current current(*this, std::nothrow);
+  if (!current.entered() || !has_witness()) {
+    was_reset_ = true;
+    return false;
+  }
+  // A kernel that has failed makes every call fail, even one about an event that was never recorded.
+  return driver().cuEventQuery(blank_event_) == CUDA_SUCCESS;
+}
+
+size_t GpuContext::free_bytes() const {
+  const Current current(*this);
+  size_t free = 0;
+  size_t total = 0;
+  check(driver().cuMemGetInfo(&free, &total), "read how much memory the GPU has");
+  return free;
+}
+
+// Greater priorities are lower numbers. Ours are all above the usual one: a picture is a long chain of short
+// kernels, and would otherwise queue behind a model at every link.
+int GpuContext::priority_of(int urgency) const {
+  return std::max(greatest_priority_, least_priority_ - 1 - urgency);
 }
 
 // A release fails only where the GPU is lost, or the process is ending or is a forked child. Then nothing is
@@ -126,13 +156,13 @@ bool GpuContext::reaches(const void* address) const {
   return driver().cuMemcpyDtoH(&byte, pointer, 1) == CUDA_SUCCESS;
 }
 
-std::shared_ptr<uint8_t> GpuContext::allocate_pinned(size_t bytes) {
+std::shared_ptr<void> GpuContext::allocate_pinned(size_t bytes) {
   const Current current(*this);
   void* memory = nullptr;
   const CUresult result = driver().cuMemHostAlloc(&memory, std::max<size_t>(bytes, 1),
                                                   CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
   if (result != CUDA_SUCCESS) fail(result, "pin " + std::to_string(bytes) + " bytes of host memory");
-  return own(static_cast<uint8_t*>(memory), driver().cuMemFreeHost);
+  return own(memory, driver().cuMemFreeHost);
 }
 
 std::shared_ptr<void> GpuContext::allocate(size_t bytes) {
@@ -151,41 +181,20 @@ std::shared_ptr<CUevent_st> GpuContext::make_event(unsigned flags) {
   return own(event, driver().cuEventDestroy);
 }
 
-std::shared_ptr<CUgraph_st> GpuContext::make_graph() {
+std::shared_ptr<CUstream_st> GpuContext::make_stream() {
   const Current current(*this);
-  CUgraph graph = nullptr;
-  check(driver().cuGraphCreate(&graph, 0), "create a CUDA graph");
-  return own(graph, driver().cuGraphDestroy);
-}
-
-std::shared_ptr<CUgraphExec_st> GpuContext::instantiate(CUgraph graph) {
-  const Current current(*this);
-  CUgraphExec instance = nullptr;
-  check(driver().cuGraphInstantiateWithFlags(&instance, graph, 0), "instantiate a CUDA graph");
-  return own(instance, driver().cuGraphExecDestroy);
-}
-
-std::shared_ptr<CUstream_st> GpuContext::make_stream(bool urgent) {
-  const Current current(*this);
-  int least = 0;
-  int greatest = 0;
-  check(driver().cuCtxGetStreamPriorityRange(&least, &greatest), "read the CUDA stream priorities");
   CUstream stream = nullptr;
-  check(driver().cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING, urgent ? greatest : least),
-        "create a CUDA stream");
+  check(driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "create a CUDA stream");
   return own(stream, driver().cuStreamDestroy);
 }
 
-std::shared_ptr<CUstream_st> GpuContext::drained_on_release(const std::shared_ptr<CUstream_st>& stream) {
-  return own(stream.get(), [stream](CUstream) { sleep_until_idle(stream.get()); });
-}
-
-LoadedKernel GpuContext::load(const KernelEntry& entry) const {
+LoadedKernel GpuContext::load(const KernelEntry& entry, bool batched) const {
   const Current current(*this);
   const Driver& cu = driver();
   const std::string action = std::string("load the kernel ") + entry.name;
   LoadedKernel kernel;
-  check(cudaGetFuncBySymbol(&kernel.function, entry.gpu.function), action);
+  check(cudaGetFuncBySymbol(&kernel.function, batched ? entry.gpu.batch_function : entry.gpu.function),
+        action);
   check(cu.cuFuncGetAttribute(&kernel.needs.registers, CU_FUNC_ATTRIBUTE_NUM_REGS, kernel.function), action);
   check(cu.cuFuncGetAttribute(&kernel.local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel.function),
         action);
@@ -211,37 +220,6 @@ LoadedKernel GpuContext::load(const KernelEntry& entry) const {
           action);
   }
   return kernel;
-}
-
-std::unique_ptr<Device> GpuContext::open(int /*threads*/) { return open_gpu_device(shared_from_this()); }
-
-int usable_gpus() {
-  try {
-    int count = 0;
-    return driver().cuDeviceGetCount(&count) == CUDA_SUCCESS ? count : 0;
-  } catch (const Error&) {
-    return 0;
-  }
-}
-
-std::shared_ptr<DeviceContext> retain_gpu(int device_id) {
-  const Driver& cu = driver();
-  const int count = usable_gpus();
-  if (device_id < 0 || device_id >= count) {
-    throw Error(Error::Kind::NoDevice, "no usable GPU: there is no CUDA device " + std::to_string(device_id) +
-                                           " (the driver offers " + std::to_string(count) + ")");
-  }
-  CUdevice device = 0;
-  check(cu.cuDeviceGet(&device, device_id), "find the GPU");
-  CUcontext handle = nullptr;
-  check(cu.cuDevicePrimaryCtxRetain(&handle, device), "open CUDA device " + std::to_string(device_id));
-  return share_gpu(handle, {handle, [device](CUcontext) {
-                              if (!driver_is_inherited()) driver().cuDevicePrimaryCtxRelease(device);
-                            }});
-}
-
-std::shared_ptr<DeviceContext> share_gpu(void* cu_context, std::shared_ptr<void> owner) {
-  return std::make_shared<GpuContext>(static_cast<CUcontext>(cu_context), std::move(owner));
 }
 
 }  // namespace cudah264

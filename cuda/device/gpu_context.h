@@ -1,11 +1,11 @@
 // A CUDA context that we use but do not own, and the handles made in it.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <new>
 #include <string>
 
-#include "common/pipeline/device_context.h"
 #include "cuda/device/driver.h"
 #include "cuda/device/occupancy.h"
 #include "cuda/warp/kernel_entry.h"
@@ -21,7 +21,7 @@ struct LoadedKernel {
 };
 
 // Whatever it hands out keeps it alive.
-class GpuContext final : public DeviceContext, public std::enable_shared_from_this<GpuContext> {
+class GpuContext : public std::enable_shared_from_this<GpuContext> {
  public:
   // Makes the context the thread's current one for a scope.
   class Current {
@@ -42,34 +42,42 @@ class GpuContext final : public DeviceContext, public std::enable_shared_from_th
   };
 
   GpuContext(CUcontext handle, std::shared_ptr<void> owner);
+  ~GpuContext();
+  GpuContext(const GpuContext&) = delete;
+  GpuContext& operator=(const GpuContext&) = delete;
 
-  [[nodiscard]] bool is_gpu() const override { return true; }
-  [[nodiscard]] std::string name() const override { return name_; }
-  [[nodiscard]] bool reaches(const void* address) const override;
-  std::shared_ptr<uint8_t> allocate_pinned(size_t bytes) override;
-  std::unique_ptr<Device> open(int threads) override;
+  // False where the context has failed, or the application has reset it. After a reset, the handles that were
+  // made in it are never used again, not even to free them.
+  bool is_intact();
 
+  [[nodiscard]] std::string name() const { return name_; }
+  [[nodiscard]] bool reaches(const void* address) const;
+  [[nodiscard]] size_t free_bytes() const;
+  // CUDA's priority for 0, the least urgent, and for each step above.
+  [[nodiscard]] int priority_of(int urgency) const;
   [[nodiscard]] const GpuLimits& limits() const { return limits_; }
-  [[nodiscard]] LoadedKernel load(const KernelEntry& entry) const;
+  [[nodiscard]] LoadedKernel load(const KernelEntry& entry, bool batched = false) const;
   std::shared_ptr<void> allocate(size_t bytes);
+  std::shared_ptr<void> allocate_pinned(size_t bytes);
   std::shared_ptr<CUevent_st> make_event(unsigned flags);
-  std::shared_ptr<CUgraph_st> make_graph();
-  std::shared_ptr<CUgraphExec_st> instantiate(CUgraph graph);
-  std::shared_ptr<CUstream_st> make_stream(bool urgent);
-  // The same stream, through a handle that waits for its work when it goes.
-  std::shared_ptr<CUstream_st> drained_on_release(const std::shared_ptr<CUstream_st>& stream);
+  std::shared_ptr<CUstream_st> make_stream();
 
  private:
   template <class T, class Release>
   std::shared_ptr<T> own(T* handle, const Release& release);
+  [[nodiscard]] bool has_witness() const;
 
   CUcontext handle_;
   std::shared_ptr<void> owner_;
   std::string name_;
   GpuLimits limits_;
+  int least_priority_ = 0;
+  int greatest_priority_ = 0;
+  // An allocation whose number the driver never gives out again. A reset frees it.
+  CUdeviceptr witness_ = 0;
+  unsigned long long witness_id_ = 0;
+  CUevent blank_event_ = nullptr;
+  std::atomic<bool> was_reset_ = false;
 };
-
-// For an event whose waiter sleeps.
-inline constexpr unsigned kSleepingEvent = CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING;
 
 }  // namespace cudah264

@@ -19,4 +19,6 @@ std::shared_ptr<DeviceContext> retain_gpu(int /*device_id*/) { refuse(); }
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the CUDA build keeps the owner.
 std::shared_ptr<DeviceContext> share_gpu(void* /*cu_context*/, std::shared_ptr<void> /*owner*/) { refuse(); }
 
+void free_kept() {}
+
 }  // namespace cudah264

@@ -5,6 +5,8 @@
 #include <mutex>
 #include <vector>
 
+#include "cuda/device/bulk.h"
+
 namespace cudah264 {
 
 // Owns all that it has made, and outlives the leases. Any thread may take one or drop one.
@@ -19,11 +21,18 @@ class Pool {
     });
   }
 
-  // Makes sure that there are `count` to take.
+  // Makes sure that there are `count` to take. `make` is given the device to allocate on.
   template <class Make>
-  void stock(int count, Make make) {
+  void stock(int count, Device& device, Make make) {
+    Bulk bulk(device, count);
     std::vector<std::shared_ptr<T>> leases(count);
-    for (auto& lease : leases) lease = take(make);
+    for (auto& lease : leases) lease = take([&] { return make(bulk); });
+  }
+
+  // Whether take() would make nothing.
+  [[nodiscard]] bool has_spare() const {
+    const std::lock_guard lock(mutex_);
+    return !free_.empty();
   }
 
  private:
@@ -42,7 +51,7 @@ class Pool {
     return all_.emplace_back(std::move(made)).get();
   }
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::vector<std::unique_ptr<T>> all_;
   std::vector<T*> free_;
 };

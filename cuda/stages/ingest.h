@@ -24,9 +24,9 @@ class Ingest {
   Ingest& operator=(const Ingest&) = delete;
 
   // Queues the work that fills `target`, repeating the last column and row up to whole macroblocks ahead of
-  // the filters. Pageable pixels have been copied on return; the caller keeps others alive until `queue` has
-  // got this far. One thread calls this, with one queue. Images may differ in format, size and memory from
-  // call to call.
+  // the filters. Pageable pixels that are not on loan have been copied on return; the caller keeps others
+  // alive until `queue` has got this far. One thread calls this, with one queue. Images may differ in format,
+  // size and memory from call to call.
   ExtremesReader run(const Image& image, const Filters& filters, const Picture& target, Queue& queue);
 
  private:

@@ -4,31 +4,56 @@
 
 namespace cudah264 {
 
-Intake::Intake(const Settings& settings, Device& device)
+namespace {
+
+// The more, the smaller the pictures are.
+constexpr int kMostInlets = 8;
+constexpr int kLeastInlets = 3;
+constexpr int kMacroblocksInInlets = 16'384;
+
+// For an image of the coded size, with four bytes a pixel.
+constexpr size_t kPassageBytesPerMacroblock = 1024;
+
+}  // namespace
+
+Intake::Inlet::Inlet(const Settings& settings, Device& device, WorkerPool& workers)
+    : ingest(device, workers, settings.options.format),
+      tally(device.allocate<Tally<SourceTotals>>(1)),
+      queue(device.make_queue(priority_ahead_of_coding(settings))) {
+  queue->clear(tally.get(), sizeof(Tally<SourceTotals>));
+}
+
+Intake::Intake(const Settings& settings, Device& device, int pictures)
     : settings_(settings),
       device_(device),
       geometry_(geometry_of(settings)),
       workers_(settings.options.threads),
-      ingest_(device, workers_, settings.options.format),
-      tally_(device.allocate<Tally<SourceTotals>>(1)),
-      host_totals_(device.allocate_pinned<SourceTotals>(settings.stream.max_frames_in_flight)),
-      queue_(device.make_queue(priority_ahead_of_coding(settings))) {
-  queue_->clear(tally_.get(), sizeof(Tally<SourceTotals>));
+      host_totals_(device.allocate_pinned<SourceTotals>(settings.stream.max_frames_in_flight)) {
+  sources_.stock(pictures, device, [&](Device& bulk) { return make_source(bulk); });
+  const int fitting = std::clamp(kMacroblocksInInlets / geometry_.macroblocks(), kLeastInlets, kMostInlets);
+  for (int i = 0; i < (settings.stream.held_frames > 0 ? fitting : 1); ++i)
+    inlets_.emplace_back(settings, device, workers_);
 }
 
-SourceBuffers Intake::make_source() {
+size_t Intake::passage_bytes() const {
+  return inlets_.size() * geometry_.macroblocks() * kPassageBytesPerMacroblock;
+}
+
+// The denoiser's earlier picture is in the first inlet, which also has to see the picture that ends
+// denoising.
+Intake::Inlet& Intake::choose_inlet(const Filters& filters, int64_t display_index) {
+  return filters.denoise > 0 || denoised_ ? inlets_.front() : inlets_[display_index % inlets_.size()];
+}
+
+SourceBuffers Intake::make_source(Device& device) const {
   SourceBuffers buffers;
-  buffers.memory = Carver::allocate(device_, Memory::Device, [&](Carver& carver) {
+  buffers.memory = Carver::allocate(device, Memory::Device, [&](Carver& carver) {
     carver.add(buffers.samples, geometry_.source_bytes());
     carver.add(buffers.measures, geometry_.macroblocks());
     carver.add(buffers.importance, geometry_.macroblocks());
   });
-  buffers.measured = device_.make_event();
+  buffers.measured = device.make_event();
   return buffers;
-}
-
-void Intake::stock(int pictures) {
-  sources_.stock(pictures, [&] { return make_source(); });
 }
 
 SourceTotals* Intake::host_totals(const DevicePicture& picture) {
@@ -37,19 +62,22 @@ SourceTotals* Intake::host_totals(const DevicePicture& picture) {
 
 PictureRef Intake::prepare(const Image& image, const Filters& filters, int64_t display_index) {
   auto picture = std::make_shared<StoredPicture>(display_index);
-  picture->source = sources_.take([&] { return make_source(); });
+  picture->source = sources_.take([&] { return make_source(device_); });
   SourceBuffers& source = *picture->source;
   if (image.memory != MemoryKind::Pageable) source.image_owner = image.owner;
   uint8_t* samples = source.samples;
-  picture->read_extremes = ingest_.run(
+  Inlet& inlet = choose_inlet(filters, display_index);
+  Queue& queue = *inlet.queue;
+  picture->read_extremes = inlet.ingest.run(
       image, filters, {{geometry_.luma(samples), geometry_.chroma(samples, 0), geometry_.chroma(samples, 1)}},
-      *queue_);
+      queue);
+  denoised_ = filters.denoise > 0;
 
   const BuildPyramid pyramid{geometry_, samples};
-  queue_->launch(pyramid, pyramid.items());
-  queue_->launch(MeasureSource{geometry_, samples, source.measures, tally_.get(), host_totals(*picture)},
-                 groups_of(geometry_));
-  queue_->record(*source.measured);
+  queue.launch(pyramid, pyramid.items());
+  queue.launch(MeasureSource{geometry_, samples, source.measures, inlet.tally.get(), host_totals(*picture)},
+               groups_of(geometry_));
+  queue.record(*source.measured);
   return picture;
 }
 

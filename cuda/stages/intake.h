@@ -1,6 +1,8 @@
 // Takes pictures onto the device, and measures them for the planner.
 #pragma once
 
+#include <deque>
+
 #include "common/support/worker_pool.h"
 #include "cuda/device/pool.h"
 #include "cuda/stages/ingest.h"
@@ -10,10 +12,13 @@ namespace cudah264 {
 
 class Intake {
  public:
-  Intake(const Settings& settings, Device& device);
-
   // Sets memory aside for so many pictures.
-  void stock(int pictures);
+  Intake(const Settings& settings, Device& device, int pictures);
+
+  // About the device memory that images will take on their way in, when the first have come.
+  [[nodiscard]] size_t passage_bytes() const;
+  // Whether the memory that was set aside holds another picture.
+  [[nodiscard]] bool has_room() const { return sources_.has_spare(); }
 
   // Queues the upload, the conversion and filters, the pyramid of smaller copies, and the measuring.
   PictureRef prepare(const Image& image, const Filters& filters, int64_t display_index);
@@ -23,18 +28,27 @@ class Intake {
   SourceStatistics wait_for_statistics(StoredPicture& picture);
 
  private:
-  SourceBuffers make_source();
+  // Pictures that come in by different inlets do not wait for each other, and so can share launches.
+  struct Inlet {
+    Inlet(const Settings& settings, Device& device, WorkerPool& workers);
+
+    Ingest ingest;
+    std::shared_ptr<Tally<SourceTotals>[]> tally;
+    std::unique_ptr<Queue> queue;  // It waits for its work, so it ends before the memory that the work uses.
+  };
+
+  Inlet& choose_inlet(const Filters& filters, int64_t display_index);
+  SourceBuffers make_source(Device& device) const;
   SourceTotals* host_totals(const DevicePicture& picture);
 
   const Settings& settings_;
   Device& device_;
   Geometry geometry_;
   WorkerPool workers_;
-  Ingest ingest_;
   Pool<SourceBuffers> sources_;
-  std::shared_ptr<Tally<SourceTotals>[]> tally_;
   std::shared_ptr<SourceTotals[]> host_totals_;  // A ring, by display index.
-  std::unique_ptr<Queue> queue_;  // It waits for its work, so it ends before the memory that the work uses.
+  bool denoised_ = false;                        // The latest picture was.
+  std::deque<Inlet> inlets_;                     // These end before the memory that their work uses.
 };
 
 }  // namespace cudah264

@@ -3,17 +3,13 @@
 #include <numeric>
 
 #include "common/pipeline/device_context.h"
+#include "common/support/error.h"
 #include "cuda/stages/intake.h"
 #include "cuda/stages/lookahead_stages.h"
 #include "cuda/stages/picture_stages.h"
 
 namespace cudah264 {
 namespace {
-
-// I and P pictures take turns on two queues, so that one's search and download run beside the other's chain.
-// Beside B pictures they are urgent, since those all wait for them.
-constexpr size_t kAnchorQueues = 2;
-constexpr size_t kBQueues = 4;
 
 // For each macroblock: enough for usual pictures.
 constexpr int kUsualPayloadWords = 48;
@@ -28,7 +24,7 @@ std::shared_ptr<uint32_t[]> upload_intra_order(const Geometry& geometry, Device&
                      return a % columns + 2 * (a / columns) < b % columns + 2 * (b / columns);
                    });
   auto order = device.allocate<uint32_t>(count);
-  const auto queue = device.make_queue(Priority::Normal);
+  const auto queue = device.make_queue(Priority::Lookahead);
   queue->copy(order.get(), host.get(), count * sizeof(uint32_t));
   wait_until_idle(device, *queue);
   return order;
@@ -37,13 +33,14 @@ std::shared_ptr<uint32_t[]> upload_intra_order(const Geometry& geometry, Device&
 class DeviceCoding final : public Coding {
  public:
   DeviceCoding(const Settings& settings, Device& device, PicturePlan plan,
-               std::shared_ptr<Workspace> workspace, std::shared_ptr<Results> results, Queue& queue)
+               std::shared_ptr<Workspace> workspace, std::shared_ptr<Results> results,
+               std::unique_ptr<Queue> queue)
       : settings_(settings),
         device_(device),
         plan_(std::move(plan)),
         workspace_(std::move(workspace)),
         results_(std::move(results)),
-        queue_(queue) {}
+        queue_(std::move(queue)) {}
 
   CodedPicture finish() override {
     results_->arrived->wait();
@@ -65,7 +62,7 @@ class DeviceCoding final : public Coding {
   // The slot grows, and stays so: a stream with one such picture has more.
   void fetch_again(uint32_t words) {
     *results_ = Results(settings_, device_, round_up(static_cast<int>(words + words / 2), 8));
-    download(settings_, *workspace_, stored(*plan_.picture), *results_, queue_);
+    download(settings_, *workspace_, stored(*plan_.picture), *results_, *queue_);
     results_->arrived->wait();
   }
 
@@ -74,25 +71,29 @@ class DeviceCoding final : public Coding {
   PicturePlan plan_;  // Holds the pictures that the kernels read.
   std::shared_ptr<Workspace> workspace_;
   std::shared_ptr<Results> results_;
-  Queue& queue_;
+  std::unique_ptr<Queue> queue_;  // It waits for its work, so it ends before the memory that the work uses.
 };
 
 class KernelBackend final : public Backend {
  public:
-  KernelBackend(std::shared_ptr<DeviceContext> context, Settings settings)
+  // Takes at once the device memory for coding `depth` pictures at a time. So a stream that has started does
+  // not run out, and does not hold up the GPU's other users by allocating.
+  KernelBackend(std::shared_ptr<DeviceContext> context, Settings settings, int depth)
       : settings_(std::move(settings)),
         context_(std::move(context)),
         device_(context_->open(settings_.options.threads)),
         geometry_(geometry_of(settings_)),
         intra_order_(upload_intra_order(geometry_, *device_)),
-        intake_(settings_, *device_),
-        lookahead_(settings_, *device_) {
-    const bool pyramids = settings_.bframes > 0;
-    for (size_t i = 0; i < kAnchorQueues + (pyramids ? kBQueues : 0); ++i) {
-      queues_.push_back(
-          device_->make_queue(pyramids && i < kAnchorQueues ? Priority::Urgent : Priority::Normal));
-    }
-    if (settings_.stream.held_frames == 0) stock();
+        intake_(settings_, *device_, sources_for(depth)),
+        lookahead_(settings_, *device_, sources_for(depth)) {
+    // Half of a pyramid's pictures are references.
+    const int references = settings_.bframes > 0 ? divide_up(depth, 2) : depth;
+    references_.stock(references + stored_pictures(), *device_,
+                      [&](Device& bulk) { return make_reference(bulk); });
+    workspaces_.stock(depth, *device_, [&](Device& bulk) { return make_workspace(bulk); });
+    if (is_live()) results_.stock(depth + 1, *device_, [&](Device& bulk) { return make_results(bulk); });
+    if (!device_->make_room(intake_.passage_bytes() + kDriverBytes))
+      throw Error(Error::Kind::OutOfMemory, "out of memory on the " + context_->name());
   }
 
   PictureRef prepare(const Image& image, const Filters& filters, int64_t display_index) override {
@@ -117,15 +118,21 @@ class KernelBackend final : public Backend {
     // A picture that nothing is predicted from, and nobody looks at, is not even deblocked.
     const bool seen =
         plan.reference || settings_.options.measure_psnr || settings_.options.keep_reconstruction;
-    if (seen && !picture.reference) picture.reference = references_.take([&] { return make_reference(); });
-    auto workspace = workspaces_.take([&] { return make_workspace(); });
-    auto results = results_.take([&] { return make_results(); });
+    if (seen && !picture.reference)
+      picture.reference = references_.take([&] { return make_reference(*device_); });
+    auto workspace = workspaces_.take([&] { return make_workspace(*device_); });
+    auto results = results_.take([&] { return make_results(*device_); });
 
-    Queue& queue = *queues_[choose_queue(plan)];
-    if (picture.leant_on) queue.wait_for(lookahead_.propagated());
-    PictureStages(settings_, plan, *workspace, intra_order_.get(), queue).run(*results);
+    std::unique_ptr<Queue> queue = device_->make_queue(priority_of(plan));
+    if (picture.leant_on) queue->wait_for(*picture.propagated);
+    PictureStages(settings_, plan, *workspace, intra_order_.get(), *queue).run(*results);
     return std::make_unique<DeviceCoding>(settings_, *device_, plan, std::move(workspace), std::move(results),
-                                          queue);
+                                          std::move(queue));
+  }
+
+  [[nodiscard]] bool has_room_to_prepare() const override { return intake_.has_room(); }
+  [[nodiscard]] bool has_room_to_code() const override {
+    return workspaces_.has_spare() && references_.has_spare();
   }
 
   [[nodiscard]] std::vector<StageTime> stage_times(int64_t frames) const override {
@@ -137,35 +144,32 @@ class KernelBackend final : public Backend {
   }
 
  private:
-  // Allocating stalls a busy GPU's other users. A live stream would otherwise do it just when it falls
-  // behind, and so hold up the rest. This covers a late GPU; late entropy coding still makes the pools grow.
-  void stock() {
-    const int sources = settings_.uncoded_pictures + settings_.p_references;
-    intake_.stock(sources);
-    lookahead_.stock(sources);
-    references_.stock(settings_.pictures_on_device + settings_.p_references,
-                      [&] { return make_reference(); });
-    workspaces_.stock(settings_.pictures_on_device, [&] { return make_workspace(); });
-    results_.stock(settings_.pictures_on_device + 1, [&] { return make_results(); });
+  [[nodiscard]] bool is_live() const { return settings_.stream.held_frames == 0; }
+  [[nodiscard]] int stored_pictures() const { return settings_.stream.sequence.max_num_ref_frames; }
+  [[nodiscard]] int sources_for(int depth) const {
+    const int held = settings_.stream.held_frames;
+    const int ahead = settings_.uncoded_pictures - settings_.pictures_on_device - held;
+    return stored_pictures() + depth + held + std::min(ahead, depth);
   }
 
-  size_t choose_queue(const PicturePlan& plan) {
-    return plan.type == h264::SliceType::B ? kAnchorQueues + b_pictures_++ % kBQueues
-                                           : anchors_++ % kAnchorQueues;
+  // All B pictures wait for the I and P pictures around them.
+  [[nodiscard]] Priority priority_of(const PicturePlan& plan) const {
+    if (is_live()) return Priority::Live;
+    return settings_.bframes > 0 && plan.type != h264::SliceType::B ? Priority::Urgent : Priority::Normal;
   }
 
-  Workspace make_workspace() { return {settings_, *device_}; }
-  Results make_results() {
-    return {settings_, *device_, static_cast<uint32_t>(kUsualPayloadWords * geometry_.macroblocks())};
+  Workspace make_workspace(Device& device) const { return {settings_, device}; }
+  Results make_results(Device& device) const {
+    return {settings_, device, static_cast<uint32_t>(kUsualPayloadWords * geometry_.macroblocks())};
   }
 
-  ReferenceBuffers make_reference() {
+  ReferenceBuffers make_reference(Device& device) const {
     ReferenceBuffers buffers;
-    buffers.memory = Carver::allocate(*device_, Memory::Device, [&](Carver& carver) {
+    buffers.memory = Carver::allocate(device, Memory::Device, [&](Carver& carver) {
       carver.add(buffers.samples, geometry_.reference_bytes());
       carver.add(buffers.still, geometry_.macroblocks());
     });
-    buffers.ready = device_->make_event();
+    buffers.ready = device.make_event();
     return buffers;
   }
 
@@ -179,16 +183,22 @@ class KernelBackend final : public Backend {
   Pool<ReferenceBuffers> references_;
   Pool<Workspace> workspaces_;
   Pool<Results> results_;
-  size_t anchors_ = 0;
-  size_t b_pictures_ = 0;
-  std::vector<std::unique_ptr<Queue>> queues_;  // These wait for their work, so they end before the memory.
 };
 
 }  // namespace
 
+// Where memory is short, fewer pictures are coded at a time, which changes no byte.
 std::unique_ptr<Backend> make_backend(const std::shared_ptr<DeviceContext>& context,
                                       const Settings& settings) {
-  return std::make_unique<KernelBackend>(context, settings);
+  for (int depth = settings.pictures_on_device;; depth /= 2) {
+    try {
+      return std::make_unique<KernelBackend>(context, settings, depth);
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::OutOfMemory || depth == 1) throw;
+    }
+    // What that attempt took is now kept, in blocks that are too large for the next.
+    context->open(1)->make_room(SIZE_MAX);
+  }
 }
 
 }  // namespace cudah264

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/support/fixed_point.h"
+#include "cuda/kernels/primitives/clear_each.h"
 
 namespace cudah264 {
 namespace {
@@ -17,7 +18,7 @@ StoredPicture::Reach reach_of(const Prediction& prediction) {
 
 }  // namespace
 
-LookaheadStages::LookaheadStages(const Settings& settings, Device& device)
+LookaheadStages::LookaheadStages(const Settings& settings, Device& device, int pictures)
     : settings_(settings),
       device_(device),
       geometry_(geometry_of(settings)),
@@ -25,20 +26,21 @@ LookaheadStages::LookaheadStages(const Settings& settings, Device& device)
       host_totals_(
           device.allocate_pinned<EstimateTotals>(size_t{kMostPredictionsPerFrame} * (settings.bframes + 1))),
       estimated_(device.make_event()),
-      propagated_(device.make_event()),
       queue_(device.make_queue(priority_ahead_of_coding(settings))) {
   queue_->clear(tallies_.get(), kMaxBatch * sizeof(Tally<EstimateTotals>));
+  const int each = settings.bframes > 0 ? kMostPredictionsPerFrame : 1;
+  fields_.stock(each * pictures, device, [&](Device& bulk) { return make_field(bulk); });
+  // Each picture also holds the links of the one before it, which may itself be gone.
+  links_.stock(each * pictures + settings.stream.sequence.max_num_ref_frames + 1, device,
+               [&](Device& bulk) { return make_links(bulk); });
 }
 
-FieldBuffer LookaheadStages::make_field() {
-  return device_.allocate<IntegerPel>(size_t{kPyramidLevels} * geometry_.macroblocks());
+FieldBuffer LookaheadStages::make_field(Device& device) const {
+  return device.allocate<IntegerPel>(size_t{kPyramidLevels} * geometry_.macroblocks());
 }
 
-LinkBuffer LookaheadStages::make_links() { return device_.allocate<BlockLink>(geometry_.macroblocks()); }
-
-void LookaheadStages::stock(int pictures) {
-  fields_.stock(pictures, [&] { return make_field(); });
-  links_.stock(pictures + 1, [&] { return make_links(); });  // Each picture also holds the one before's.
+LinkBuffer LookaheadStages::make_links(Device& device) const {
+  return device.allocate<BlockLink>(geometry_.macroblocks());
 }
 
 LookaheadStages::Hint LookaheadStages::hint_of(const Question& question) {
@@ -83,7 +85,7 @@ void LookaheadStages::search_fields(std::span<const Prediction> predictions, con
       const int distance = picture.distance_from(*reference);
       std::shared_ptr<FieldBuffer>& field = picture.fields[distance];
       if (field && !again) continue;
-      if (!field) field = fields_.take([&] { return make_field(); });
+      if (!field) field = fields_.take([&] { return make_field(device_); });
       search.pairs[count++] = {picture.source->samples,
                                stored(*reference).source->samples,
                                field->get(),
@@ -104,7 +106,7 @@ void LookaheadStages::estimate_costs(std::span<const Prediction> predictions, co
   for (const Prediction& prediction : predictions) {
     StoredPicture& picture = stored(*prediction.picture);
     StoredPicture::Estimate& result = picture.estimates[reach_of(prediction)];
-    result = {links_.take([&] { return make_links(); }), hint.links};
+    result = {links_.take([&] { return make_links(device_); }), hint.links};
     EstimateCosts::Case& job = estimate.cases[count++];
     job.source = picture.source->samples;
     job.measures = picture.source->measures;
@@ -132,9 +134,27 @@ std::vector<PredictionCost> LookaheadStages::wait_for_costs(const Question& ques
   return costs;
 }
 
+// Of those pictures here that others here are predicted from.
+void LookaheadStages::clear_importances(std::span<const Prediction> predictions) {
+  ClearEach kernel{{}, geometry_.macroblocks()};
+  int count = 0;
+  const auto launch = [&] { queue_->launch(kernel, std::exchange(count, 0) * ClearEach::kItemsPerArray); };
+  for (const Prediction& prediction : predictions) {
+    const auto leans_on_it = [&](const Prediction& other) {
+      return other.past == prediction.picture || other.future == prediction.picture;
+    };
+    if (std::ranges::none_of(predictions, leans_on_it)) continue;
+    kernel.arrays[count++] = stored(*prediction.picture).source->importance;
+    if (count == ClearEach::kMostArrays) launch();
+  }
+  launch();
+}
+
 void LookaheadStages::propagate(const Propagation& propagation) {
   const std::vector<Prediction>& predictions = propagation.predictions;
   for (const Prediction& prediction : predictions) stored(*prediction.picture).leant_on = false;
+  clear_importances(predictions);
+  const std::shared_ptr<Event> propagated = device_.make_event();
   PropagateImportance kernel{geometry_, scale_by_exp2_q8(kNoiseCost, (propagation.qp - kNoiseQp) / 6), {}};
   int count = 0;
   const auto launch = [&] {
@@ -145,9 +165,8 @@ void LookaheadStages::propagate(const Propagation& propagation) {
   const auto importance_of = [&](const PictureRef& reference) -> uint32_t* {
     if (std::ranges::find(predictions, reference, &Prediction::picture) == predictions.end()) return nullptr;
     StoredPicture& picture = stored(*reference);
-    if (!picture.leant_on)
-      queue_->clear(picture.source->importance, geometry_.macroblocks() * sizeof(uint32_t));
     picture.leant_on = true;
+    picture.propagated = propagated;
     return picture.source->importance;
   };
   for (const Prediction& prediction : predictions) {
@@ -166,7 +185,7 @@ void LookaheadStages::propagate(const Propagation& propagation) {
                              picture.second_weight(settings_, *prediction.past, prediction.future.get())};
   }
   launch();
-  queue_->record(*propagated_);
+  queue_->record(*propagated);
 }
 
 }  // namespace cudah264

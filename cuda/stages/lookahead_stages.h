@@ -12,10 +12,8 @@ namespace cudah264 {
 // It remembers nothing from one call to the next: what it finds stays with the pictures.
 class LookaheadStages {
  public:
-  LookaheadStages(const Settings& settings, Device& device);
-
   // Sets memory aside for so many pictures.
-  void stock(int pictures);
+  LookaheadStages(const Settings& settings, Device& device, int pictures);
 
   // Queues the coarse search and the costing of the question's predictions.
   void estimate(const Question& question);
@@ -23,8 +21,6 @@ class LookaheadStages {
   std::vector<PredictionCost> wait_for_costs(const Question& question);
 
   void propagate(const Propagation& propagation);
-  // Passes once the latest importances are there.
-  [[nodiscard]] Event& propagated() const { return *propagated_; }
 
  private:
   // How an earlier picture moved from the one before it. Both are null where that is not known.
@@ -34,8 +30,9 @@ class LookaheadStages {
   };
 
   static Hint hint_of(const Question& question);
-  FieldBuffer make_field();
-  LinkBuffer make_links();
+  FieldBuffer make_field(Device& device) const;
+  LinkBuffer make_links(Device& device) const;
+  void clear_importances(std::span<const Prediction> predictions);
   void search_fields(std::span<const Prediction> predictions, const Hint& hint);
   void estimate_costs(std::span<const Prediction> predictions, const Hint& hint, EstimateTotals* totals);
 
@@ -47,7 +44,6 @@ class LookaheadStages {
   std::shared_ptr<Tally<EstimateTotals>[]> tallies_;
   std::shared_ptr<EstimateTotals[]> host_totals_;  // One for each prediction of a question.
   std::unique_ptr<Event> estimated_;
-  std::unique_ptr<Event> propagated_;
   std::unique_ptr<Queue> queue_;  // It waits for its work, so it ends before the memory that the work uses.
 };
 

@@ -82,7 +82,7 @@ void PictureStages::run(const Results& results) {
   if (picture_.reference) deblock();
   if (plan_.reference) {
     interpolate();
-    queue_.record(*picture_.reference->ready);
+    queue_.mark(*picture_.reference->ready);
   }
   report(results);
 }

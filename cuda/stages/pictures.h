@@ -66,6 +66,7 @@ class StoredPicture final : public DevicePicture {
   ExtremesReader read_extremes;
   bool measured = false;                               // The host has seen its intake end.
   bool leant_on = false;                               // Its importance has been worked out.
+  std::shared_ptr<Event> propagated;                   // Passes once that importance is there.
   std::map<int, std::shared_ptr<FieldBuffer>> fields;  // By distance.
   std::map<Reach, Estimate> estimates;
   std::shared_ptr<ReferenceBuffers> reference;
@@ -76,7 +77,7 @@ inline StoredPicture& stored(DevicePicture& picture) { return static_cast<Stored
 // A lookahead has to keep ahead of the pictures being coded. Live pictures do best in the order that they
 // came.
 inline Priority priority_ahead_of_coding(const Settings& settings) {
-  return settings.stream.held_frames > 0 ? Priority::Urgent : Priority::Normal;
+  return settings.stream.held_frames > 0 ? Priority::Lookahead : Priority::Live;
 }
 
 inline Geometry geometry_of(const Settings& settings) {

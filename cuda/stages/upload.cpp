@@ -12,11 +12,15 @@
 #include <emmintrin.h>
 #endif
 
+#include "cuda/kernels/primitives/fetch.h"
+
 namespace cudah264 {
 namespace {
 
-// An upload is faster than the copy before it, so more slots only ride out a busy copy engine.
-constexpr size_t kMaxSlots = 4;
+// One is filled while the other is uploaded.
+constexpr size_t kMaxSlots = 2;
+// The copy engine takes a call of the driver for each image, which counts only where they are small.
+constexpr size_t kMostFetchedBytes = size_t{512} << 10;
 
 constexpr int kRowAlignment = 64;  // A cache line.
 
@@ -79,7 +83,8 @@ void finish_streaming() {
 #endif
 }
 
-void pack(uint8_t* to, const Packing& packing, const ImagePlanes& image, WorkerPool& workers) {
+void pack(uint8_t* to, const Packing& packing, const ImagePlanes& image, WorkerPool& workers,
+          size_t threads) {
   std::array<std::atomic<int>, 3> next_row{};
   const auto copy_bands = [&](int /*thread*/) {
     for (int plane = 0; plane < image.count; ++plane) {
@@ -101,8 +106,7 @@ void pack(uint8_t* to, const Packing& packing, const ImagePlanes& image, WorkerP
     }
     finish_streaming();
   };
-  workers.for_each(static_cast<int>(std::min(packing.bytes / kBytesPerThread + 1, kMaxCopyThreads)),
-                   std::cref(copy_bands));
+  workers.for_each(static_cast<int>(threads), std::cref(copy_bands));
 }
 
 // Whether the GPU's copy engine can fetch the planes: each row is in one piece, and lies after the one
@@ -147,9 +151,24 @@ ImagePlanes Uploader::upload(const Image& image, ImagePlanes planes, Queue& queu
     }
   } else {
     Slot& slot = free_slot(packing.bytes);
-    pack(slot.memory.get(), packing, planes, workers_);
-    queue.copy(uploaded, slot.memory.get(), packing.bytes);
-    queue.record(*slot.uploaded);
+    const size_t threads = std::min(packing.bytes / kBytesPerThread + 1, kMaxCopyThreads);
+    if (image.loan && threads > 1) {
+      // One thread for each image wakes the fewest, and leaves the caller free to bring the next.
+      queue.wait_for_host(workers_,
+                          [&workers = workers_, loan = image.loan, to = slot.memory, packing, planes] {
+                            const std::lock_guard lock(loan->mutex);
+                            if (!loan->recalled) pack(to.get(), packing, planes, workers, 1);
+                          });
+    } else {
+      pack(slot.memory.get(), packing, planes, workers_, threads);
+    }
+    if (packing.bytes <= kMostFetchedBytes) {
+      const Fetch fetch{uploaded, slot.memory.get(), static_cast<int>(packing.bytes)};
+      queue.launch(fetch, fetch.items());
+    } else {
+      queue.copy(uploaded, slot.memory.get(), packing.bytes);
+    }
+    queue.mark(*slot.uploaded);
   }
 
   for (int plane = 0; plane < planes.count; ++plane) {

@@ -16,8 +16,7 @@ template <class Scratch>
 inline constexpr size_t kScratchBytes = (sizeof(Scratch) + 15) / 16 * 16;
 
 template <class Kernel, class Scratch, int kWarps, auto kRun>
-__global__ void __launch_bounds__(kLanes*(kWarps > 1 ? kWarps : kMaxWarpsPerBlock))
-    enter(const __grid_constant__ Kernel kernel, int items) {
+DEVICE void run_item(const Kernel& kernel, int items) {
   extern __shared__ uint4 shared[];
   // The shuffle tells the compiler that the whole warp has the same item.
   const int slot = kWarps > 1 ? 0 : __shfl_sync(kAllLanes, threadIdx.x / kLanes, 0);
@@ -26,11 +25,33 @@ __global__ void __launch_bounds__(kLanes*(kWarps > 1 ? kWarps : kMaxWarpsPerBloc
   kRun(kernel, *reinterpret_cast<Scratch*>(shared + slot * (kScratchBytes<Scratch> / 16)), item);
 }
 
-#define TEAM_KERNEL(Kernel, Scratch, warps, run)                                       \
-  template <>                                                                          \
-  GpuEntry gpu_entry<Kernel>() {                                                       \
-    return {reinterpret_cast<const void*>(&enter<Kernel, Scratch, warps, run>), warps, \
-            kScratchBytes<Scratch>};                                                   \
+template <class Kernel, class Scratch, int kWarps, auto kRun>
+__global__ void __launch_bounds__(kLanes*(kWarps > 1 ? kWarps : kMaxWarpsPerBlock))
+    enter(const __grid_constant__ Kernel kernel, int items) {
+  run_item<Kernel, Scratch, kWarps, kRun>(kernel, items);
+}
+
+// One value for each of the launches that travel together.
+template <class T, class Kernel>
+struct Batch {
+  static constexpr int kCount = most_batched(sizeof(Kernel));
+  T of[kCount];
+};
+
+// Each row of the grid is one launch. Its arguments are at no fixed place, which makes this entry slower.
+template <class Kernel, class Scratch, int kWarps, auto kRun>
+__global__ void __launch_bounds__(kLanes*(kWarps > 1 ? kWarps : kMaxWarpsPerBlock))
+    enter_batch(const __grid_constant__ Batch<Kernel, Kernel> kernels,
+                const __grid_constant__ Batch<int, Kernel> items) {
+  run_item<Kernel, Scratch, kWarps, kRun>(kernels.of[blockIdx.y], items.of[blockIdx.y]);
+}
+
+#define TEAM_KERNEL(Kernel, Scratch, warps, run)                                             \
+  template <>                                                                                \
+  GpuEntry gpu_entry<Kernel>() {                                                             \
+    return {reinterpret_cast<const void*>(&enter<Kernel, Scratch, warps, run>),              \
+            reinterpret_cast<const void*>(&enter_batch<Kernel, Scratch, warps, run>), warps, \
+            kScratchBytes<Scratch>};                                                         \
   }
 
 #else

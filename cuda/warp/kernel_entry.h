@@ -13,10 +13,19 @@ namespace cudah264 {
 inline constexpr int kLanes = 32;
 inline constexpr int kMaxWarpsPerBlock = 8;
 
+// Launches of one kernel travel together, as far as their arguments fit in what every driver passes to one.
+inline constexpr int kMostBatched = 16;
+inline constexpr size_t kMostArgumentBytes = 4096;
+constexpr int most_batched(size_t argument_bytes) {
+  const auto fitting = static_cast<int>(kMostArgumentBytes / (argument_bytes + sizeof(int)));
+  return fitting < kMostBatched ? fitting : kMostBatched;
+}
+
 struct GpuEntry {
-  const void* function = nullptr;  // A __global__ function of (Kernel, int items).
-  int warps_per_item = 1;          // Above 1, a block is one item. Otherwise it holds any number of them.
-  size_t scratch_bytes = 0;        // Dynamic shared memory for each item.
+  const void* function = nullptr;        // A __global__ function of (Kernel, int items).
+  const void* batch_function = nullptr;  // One of most_batched() Kernels, and as many counts.
+  int warps_per_item = 1;    // Above 1, a block is one item. Otherwise it holds any number of them.
+  size_t scratch_bytes = 0;  // Dynamic shared memory for each item.
 };
 
 struct KernelEntry {

@@ -25,6 +25,7 @@ __all__ = [
     "count_gpus",
     "encode",
     "encode_many",
+    "free_kept",
     "option_table",
 ]
 
@@ -34,3 +35,8 @@ __version__ = _native.version()
 def count_gpus() -> int:
     """How many GPUs the driver offers: none without a driver, or if the package was built without nvcc."""
     return _native.count_gpus()
+
+
+def free_kept() -> None:
+    """Frees the GPU memory, pinned memory and threads that are kept from one encoder to the next."""
+    _native.free_kept()

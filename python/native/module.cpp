@@ -327,6 +327,10 @@ void bind(nb::module_& module) {
   });
   module.def("version", cudah264_version);
   module.def("options", list_options);
+  module.def("free_kept", []() -> nb::object {
+    const cudah264_status status = without_gil([] { return cudah264_free_kept(); });
+    return status < 0 ? fail(status) : nb::none();
+  });
   module.def("count_gpus", []() -> nb::object {
     int32_t count = 0;
     const cudah264_status status = without_gil([&] { return cudah264_count_gpus(&count); });

@@ -237,7 +237,7 @@ TEST(EntropyCoding, WritersSideBySideKeepTheirOwnBytes) {
     const PacketWriter writer(settings);
     WorkerPool workers(2);
     for (int turn = 0; turn < 100; ++turn) {
-      ASSERT_TRUE(writer.write(planned, coded, workers).data == expected) << "writer " << seed;
+      ASSERT_TRUE(writer.write(planned, coded, workers, true).data == expected) << "writer " << seed;
       // Without a pause, none would ever be alone.
       std::this_thread::sleep_for(std::chrono::microseconds(random.between(0, 2000)));
     }

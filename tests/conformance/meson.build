@@ -3,6 +3,7 @@ conformance_sources = files(
   'content.cpp',
   'decode_test.cpp',
   'decoders.cpp',
+  'dispatcher_test.cpp',
   'encoding.cpp',
   'entropy_test.cpp',
   'equality_test.cpp',
@@ -10,6 +11,8 @@ conformance_sources = files(
   'hrd_test.cpp',
   'loss_test.cpp',
   'rate_test.cpp',
+  'sharing_test.cpp',
+  'simulated_gpu.cpp',
 )
 
 openh264_dep = dependency('openh264', required: get_option('tests'), include_type: 'system')

@@ -168,6 +168,47 @@ TEST(Gpus, KernelsRunInSomeoneElsesContextAndLeaveNoneCurrent) {
   EXPECT_EQ(after, before);
 }
 
+size_t free_gpu_bytes() {
+  size_t free = 0;
+  size_t total = 0;
+  EXPECT_EQ(cudaMemGetInfo(&free, &total), cudaSuccess);
+  return free;
+}
+
+TEST(Gpus, MemoryIsKeptForTheNextDeviceUntilItIsFreed) {
+  if (usable_gpus() == 0) GTEST_SKIP() << "no GPU";
+  constexpr size_t kBytes = size_t{200} << 20;
+  const auto allocate = [] { return retain_gpu(0)->open(1)->allocate<uint8_t>(kBytes).get(); };
+  const uint8_t* first = allocate();
+  const size_t while_kept = free_gpu_bytes();
+  EXPECT_EQ(allocate(), first);
+  free_kept();
+  EXPECT_GE(free_gpu_bytes(), while_kept + kBytes);
+}
+
+bool fills_on_a_new_device() {
+  const auto device = retain_gpu(0)->open(1);
+  const auto samples = device->allocate_pinned<uint8_t>(kFillBytes);
+  const Convert kernel = fill(samples.get(), 77);
+  const auto queue = device->make_queue(Priority::Normal);
+  queue->launch(kernel, kernel.items());
+  wait_until_idle(*device, *queue);
+  return samples[0] == 77;
+}
+
+// In a process of its own, since a reset would take the other tests' context away.
+TEST(GpusDeathTest, WhatIsKeptIsForgottenWhenTheApplicationResetsTheDevice) {
+  if (usable_gpus() == 0) GTEST_SKIP() << "no GPU";
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto run = [] {
+    const bool again = fills_on_a_new_device() && cudaDeviceReset() == cudaSuccess && fills_on_a_new_device();
+    const bool reset = cudaDeviceReset() == cudaSuccess;
+    free_kept();
+    _exit(again && reset && fills_on_a_new_device() ? 0 : 1);
+  };
+  EXPECT_EXIT(run(), testing::ExitedWithCode(0), "");
+}
+
 TEST(Gpus, WorkGoesOnWhileAnotherThreadCapturesAGraph) {
   if (usable_gpus() == 0) GTEST_SKIP() << "no GPU";
   const auto context = retain_gpu(0);

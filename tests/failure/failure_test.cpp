@@ -168,7 +168,7 @@ void fail_each_in_turn(const std::shared_ptr<DeviceContext>& context, Run run, W
     if (outcome.error.empty()) {
       ASSERT_EQ(outcome.delivered.size(), kFrames);
       // The encoder can also do without another worker thread, or a sort's spare memory.
-      ASSERT_TRUE(fault.struck_pinning || kind == Kind::HostAllocation);
+      ASSERT_TRUE(fault.struck_allocation || kind == Kind::HostAllocation);
       ++survived;
     } else {
       ASSERT_THAT(outcome.error, testing::ContainsRegex(kind == Kind::HostAllocation ? "memory|worker thread"

@@ -19,8 +19,9 @@ class Faulty : public Interface {
 
   // For one call.
   [[nodiscard]] Interface& pass(Error::Kind kind = Error::Kind::Device) const {
-    if (fault.kind() != Fault::Kind::HostAllocation && fault.strikes()) throw Error(kind, kInjectedCause);
-    return *real;
+    if (fault.kind() == Fault::Kind::HostAllocation || !fault.strikes()) return *real;
+    if (kind == Error::Kind::OutOfMemory) fault.struck_allocation = true;
+    throw Error(kind, kInjectedCause);
   }
 
   Owner real;
@@ -44,6 +45,7 @@ class FaultyQueue final : public Faulty<Queue> {
   }
   void clear(void* memory, size_t bytes) override { pass().clear(memory, bytes); }
   void record(Event& event) override { pass().record(*static_cast<FaultyEvent&>(event).real); }
+  void mark(Event& event) override { pass().mark(*static_cast<FaultyEvent&>(event).real); }
   void wait_for(Event& event) override { pass().wait_for(*static_cast<FaultyEvent&>(event).real); }
   void wait_for_stream(void* cu_stream) override { pass().wait_for_stream(cu_stream); }
   void launch(const KernelEntry& entry, const void* kernel, int items) override {
@@ -72,12 +74,7 @@ class FaultyContext final : public Faulty<DeviceContext, std::shared_ptr<DeviceC
   [[nodiscard]] bool is_gpu() const override { return real->is_gpu(); }
   [[nodiscard]] std::string name() const override { return real->name(); }
   std::shared_ptr<uint8_t> allocate_pinned(size_t bytes) override {
-    try {
-      return pass(Error::Kind::OutOfMemory).allocate_pinned(bytes);
-    } catch (const Error&) {
-      fault.struck_pinning = true;
-      throw;
-    }
+    return pass(Error::Kind::OutOfMemory).allocate_pinned(bytes);
   }
   std::unique_ptr<Device> open(int threads) override {
     return std::make_unique<FaultyDevice>(pass().open(threads), fault);

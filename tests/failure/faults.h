@@ -28,8 +28,9 @@ class Fault {
     return remaining == 0 || (remaining < 0 && kind_ == Kind::LostDevice);
   }
 
-  // It struck DeviceContext::allocate_pinned(), for which ordinary memory can stand in.
-  std::atomic<bool> struck_pinning = false;
+  // It struck an allocation. Ordinary memory can stand in for a pinned frame, and an encoder that is opening
+  // tries again with less.
+  std::atomic<bool> struck_allocation = false;
 
  private:
   Kind kind_;

@@ -34,11 +34,14 @@ constexpr int kFileBacklog = 96;
 constexpr int kChainPicturesOnDevice = 3;
 // With them, enough that anchors can run ahead of the pyramids; fewer of large pictures, which fill the GPU
 // anyway.
-constexpr int kLeastPyramidPictures = 12;
-constexpr int kMostPyramidPictures = 48;
-constexpr int kMacroblocksOnDevice = 400'000;
+constexpr int kLeastPyramidPictures = 8;
+constexpr int kMostPyramidPictures = 32;
+constexpr int kMacroblocksOnDevice = 72'000;
 // Frames that may be uploaded ahead of those that the planner holds and the device is coding.
 constexpr int kUploadsAhead = 3;
+// A GPU may hold a hundred live streams, so each has little.
+constexpr int kLivePicturesOnDevice = 2;
+constexpr int kLiveUploadsAhead = 1;
 
 constexpr int kEnergyStrength = 240;
 constexpr int kStillEnergyStrength = 300;
@@ -198,7 +201,10 @@ void choose_depths(Settings& settings) {
                                     ? std::clamp(fitting, kLeastPyramidPictures, kMostPyramidPictures)
                                     : kChainPicturesOnDevice;
   stream.held_frames = settings.lookahead > 0 ? settings.lookahead + 2 * window - 2 : window - 1;
-  settings.uncoded_pictures = stream.held_frames + settings.pictures_on_device + kUploadsAhead;
+  const bool live = stream.held_frames == 0;
+  if (live) settings.pictures_on_device = kLivePicturesOnDevice;
+  settings.uncoded_pictures =
+      stream.held_frames + settings.pictures_on_device + (live ? kLiveUploadsAhead : kUploadsAhead);
   stream.max_frames_in_flight = stream.held_frames + (stream.held_frames > 0 ? kFileBacklog : kLiveBacklog);
 }
 

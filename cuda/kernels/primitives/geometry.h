@@ -32,9 +32,7 @@ struct Geometry {
 
   [[nodiscard]] PORTABLE int macroblocks() const { return columns * rows; }
   [[nodiscard]] size_t picture_bytes() const { return size_t{2} * chroma_bytes + luma_bytes; }
-  [[nodiscard]] size_t source_bytes() const {
-    return picture_bytes() + size_t{kPyramidLevels} * chroma_bytes;
-  }
+  [[nodiscard]] size_t source_bytes() const { return picture_bytes() + pyramid_bytes(kPyramidLevels); }
   [[nodiscard]] size_t reference_bytes() const { return picture_bytes() + size_t{3} * luma_bytes; }
 
   [[nodiscard]] PORTABLE Plane chroma(uint8_t* buffer, int component) const {
@@ -51,8 +49,21 @@ struct Geometry {
   }
   // Luma halved `level` times, from 1.
   [[nodiscard]] PORTABLE Plane pyramid(uint8_t* buffer, int level) const {
-    return {chroma(buffer + luma_bytes, 1 + level).origin, chroma_stride, 16 * columns >> level,
-            16 * rows >> level};
+    const int stride = pyramid_stride(level);
+    return {buffer + (2 * chroma_bytes + luma_bytes + pyramid_bytes(level - 1) + kMargin * stride + kMargin),
+            stride, 16 * columns >> level, 16 * rows >> level};
+  }
+
+  [[nodiscard]] PORTABLE int pyramid_stride(int level) const {
+    return level == 1 ? chroma_stride : round_up((16 * columns >> level) + 2 * kMargin, 16);
+  }
+  // Of the first so many levels.
+  [[nodiscard]] PORTABLE int pyramid_bytes(int levels) const {
+    int bytes = 0;
+    for (int level = 1; level <= kPyramidLevels; ++level) {
+      if (level <= levels) bytes += pyramid_stride(level) * ((16 * rows >> level) + 2 * kMargin);
+    }
+    return bytes;
   }
 };
 

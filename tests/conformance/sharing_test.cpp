@@ -1,0 +1,151 @@
+// Several streams on one GPU, and a GPU with little memory to spare.
+#include <gmock/gmock.h>
+
+#include <future>
+
+#include "common/support/error.h"
+#include "tests/conformance/encoding.h"
+#include "tests/conformance/simulated_gpu.h"
+#include "tests/cuda/on_each_backend.h"
+
+namespace cudah264::conformance {
+namespace {
+
+class Sharing : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    if (GetParam() == "Gpu" && usable_gpus() == 0) GTEST_SKIP() << "no GPU";
+    gpu = GetParam() == "Gpu" ? test_gpu() : std::make_shared<SimulatedGpu>();
+  }
+
+  std::future<Encoded> start(const Case& test) {
+    return std::async(std::launch::async, [this, &test] { return encode(test, gpu); });
+  }
+
+  std::shared_ptr<DeviceContext> gpu;
+};
+INSTANTIATE_TEST_SUITE_P(, Sharing, testing::Values("Simulated", "Gpu"),
+                         [](const auto& test) { return test.param; });
+
+Case case_of(Preset preset, bool live, int width, int height, int frames) {
+  Case test =
+      make_case(std::to_string(width) + (live ? " live" : " file"), Content::Moving, width, height, frames);
+  test.options.preset = preset;
+  test.options.zero_latency = live;
+  test.options.rate.mode = RateMode::ConstantQuality;
+  return test;
+}
+
+TEST_P(Sharing, StreamsOfMixedSizesAndPresetsHaveTheBytesThatTheCpuGivesEachAlone) {
+  std::vector<Case> cases;
+  for (uint32_t seed = 0; seed < soak(6); ++seed) cases.push_back(random_case(900 + seed));
+  // These have the same kernels in the same order, so their pictures share launches.
+  for (int i = 0; i < 12; ++i)
+    cases.push_back(case_of(Preset::Veryfast, i % 2 == 0, 16 + 6 * i, 64 - 4 * i, 12));
+  std::vector<std::future<Encoded>> together;
+  together.reserve(cases.size());
+  for (const Case& test : cases) together.push_back(start(test));
+  for (size_t i = 0; i < cases.size(); ++i)
+    EXPECT_EQ(together[i].get().stream.access_units, encode(cases[i]).stream.access_units) << cases[i].name;
+}
+
+// An encoder that has been given all of a grey clip, and whose packets nobody takes.
+std::unique_ptr<Encoder> stalled_encoder(const std::shared_ptr<DeviceContext>& gpu, bool live) {
+  const Settings settings = resolve(case_of(Preset::Veryfast, live, 32, 32, 1).options);
+  auto encoder = std::make_unique<Encoder>(settings, make_backend(gpu, settings));
+  Timeline timeline(settings.stream.sequence);
+  const std::vector<uint8_t> grey(1024, 128);
+  for (int frame = 0; frame < settings.stream.max_frames_in_flight; ++frame)
+    encoder->submit({.image = {PixelFormat::Gray8, 32, 32, {grey.data()}, {32}}, .time = timeline.place({})});
+  return encoder;
+}
+
+TEST_P(Sharing, OneStreamsStallStopOrErrorLeavesTheOthersRunning) {
+  const auto stalled_file = stalled_encoder(gpu, false);
+  const auto stalled_live = stalled_encoder(gpu, true);
+  const std::array cases{case_of(Preset::Veryfast, false, 48, 32, 40),
+                         case_of(Preset::Veryfast, true, 32, 32, 40)};
+  std::array running{start(cases[0]), start(cases[1])};
+
+  for (const bool live : {false, true}) {
+    stalled_encoder(gpu, live).reset();  // It stops with pictures under way.
+    Case failing = case_of(Preset::Veryfast, live, 32, 32, 30);
+    failing.edit = [](Frame& frame) {
+      if (frame.id == 29) frame.image.planes[0] = nullptr;
+    };
+    EXPECT_THROW(encode(failing, gpu), Error);
+  }
+  for (size_t i = 0; i < cases.size(); ++i)
+    EXPECT_EQ(running.at(i).get().stream.access_units, encode(cases.at(i)).stream.access_units);
+}
+
+TEST_P(Sharing, TheDenoiserStartsAfreshAfterAFrameWithoutIt) {
+  Case test = case_of(Preset::Veryfast, false, 32, 32, 12);
+  test.options.rate = {.mode = RateMode::ConstantQp, .quantizer = 0};
+  test.options.key_interval = 1;
+  test.edit = [](Frame& frame) { frame.filters.denoise = frame.id % 4 == 1 ? 0 : 100; };
+  Case live = test;  // All its pictures come in by one inlet.
+  live.options.zero_latency = true;
+  EXPECT_EQ(encode(test, gpu).reconstruction, encode(live).reconstruction);
+}
+
+TEST_P(Sharing, PixelsOnLoanAreHeldUntilTheyHaveBeenRead) {
+  // Smaller images are copied at once.
+  Case test = case_of(Preset::Ultrafast, false, 704, 512, 3);
+  test.options.lookahead = 2;
+  const Encoded expected = encode(test, gpu);
+  std::atomic<int> returned = 0;
+  test.edit = [&](Frame& frame) {
+    Bytes& pixels = test.clip.at(frame.id);
+    frame.image.loan = std::shared_ptr<PixelLoan>(new PixelLoan, [&](const PixelLoan* loan) {
+      std::ranges::fill(pixels, 0);
+      ++returned;
+      delete loan;
+    });
+  };
+  EXPECT_EQ(encode(test, gpu).stream.access_units, expected.stream.access_units);
+  EXPECT_EQ(returned, 3);
+}
+
+// Gives the least memory with which the stream opens, to within a step.
+size_t expect_same_bytes_or_refusal_at_the_start(const Case& test, size_t step) {
+  const auto roomy = std::make_shared<SimulatedGpu>();
+  const Encoded expected = encode(test, roomy);
+  for (size_t bytes = roomy->counts().most_device_bytes + kDriverBytes;; bytes -= step) {
+    const auto gpu = std::make_shared<SimulatedGpu>(bytes);
+    try {
+      make_backend(gpu, resolve(test.options));
+    } catch (const Error& error) {
+      EXPECT_EQ(error.kind(), Error::Kind::OutOfMemory);
+      return bytes + step - kDriverBytes;
+    }
+    EXPECT_EQ(encode(test, gpu).stream.access_units, expected.stream.access_units) << bytes;
+  }
+}
+
+TEST(ShortMemory, FewerPicturesAreCodedAtATimeWithTheSameBytes) {
+  Case test = case_of(Preset::Veryfast, false, 32, 32, 60);
+  const auto roomy = std::make_shared<SimulatedGpu>();
+  encode(test, roomy);
+  const size_t usual = roomy->counts().most_device_bytes;
+  EXPECT_LT(expect_same_bytes_or_refusal_at_the_start(test, usual / 6), usual * 3 / 4);
+}
+
+TEST(ShortMemory, AStreamTakesNoDeviceMemoryOnceItsFirstFramesAreIn) {
+  for (const bool live : {false, true}) {
+    for (const RateMode mode : {RateMode::ConstantQuality, RateMode::ConstantBitrate}) {
+      const auto gpu = std::make_shared<SimulatedGpu>();
+      Case test = case_of(Preset::Medium, live, 32, 16, 150);
+      test.options.rate = {.mode = mode, .bitrate_kbps = mode == RateMode::ConstantBitrate ? 50 : 0};
+      int early = 0;
+      test.edit = [&](Frame& frame) {
+        if (frame.id == 8) early = gpu->counts().device_allocations;
+      };
+      encode(test, gpu);
+      EXPECT_EQ(gpu->counts().device_allocations, early) << test.name;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace cudah264::conformance
