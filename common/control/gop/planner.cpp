@@ -1,6 +1,7 @@
 #include "common/control/gop/planner.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/control/settings/channel.h"
 
@@ -64,6 +65,7 @@ void Planner::add_window(const Window& window) {
     decided_.push_back({picture, rate, rank, shown[i].frame->time.dts_ns});
     references_.admit(picture, rank, decided_.back().plan, decided_.back().header);
   }
+  propagated_qp_.reset();
   window_lengths_.push_back(static_cast<int>(window.size()));
 }
 
@@ -111,7 +113,11 @@ void Planner::refresh(const SourceFrame& frame, PlannedPicture& planned) {
 
 Planner::Release Planner::release_window() {
   Release release;
-  if (settings_.importance_strength > 0) release.propagation = propagation();
+  if (settings_.importance_strength > 0) {
+    // Importance comes from later pictures alone, so it holds until there are more, or the quality changes.
+    Propagation wanted = propagation();
+    if (std::exchange(propagated_qp_, wanted.qp) != wanted.qp) release.propagation = std::move(wanted);
+  }
   auto outlook = std::make_shared<std::vector<RatePicture>>();
   for (const Entry& entry : decided_) outlook->push_back(entry.rate);
 

@@ -85,8 +85,9 @@ class Planner {
   Quality quality_;
   std::deque<Entry> decided_;  // The lookahead: pictures that have a type, in decoding order.
   std::deque<int> window_lengths_;
-  KeyPlace last_refresh_;  // Or the last IDR, where that came later.
-  int refresh_steps_ = 0;  // How many pictures that refresh takes.
+  std::optional<int> propagated_qp_;  // Of the latest propagation, until another window is decided.
+  KeyPlace last_refresh_;             // Or the last IDR, where that came later.
+  int refresh_steps_ = 0;             // How many pictures that refresh takes.
 };
 
 }  // namespace cudah264
