@@ -35,7 +35,7 @@ constexpr PresetRow kUltrafast{
                               .for_further_references = 150,
                               .for_subpel_steps = 80,
                               .for_diagonal_steps = 300},
-               .quiet_saving = QuietSaving::Search},
+               .quiet_saving = QuietSaving::None},
 };
 
 // Each preset is the next faster one, with the changes that it names.
@@ -79,6 +79,7 @@ constexpr PresetRow row_of(Preset preset) {
     effort.both_splits = UsedIn::IAndP;
     effort.split_reach = 200;
     effort.both_transforms = true;
+    effort.quiet_saving = QuietSaving::Search;  // With less to price, it saves little and costs as much.
   }
   if (preset >= Preset::Fast) {
     row.lookahead = 32;
