@@ -8,6 +8,9 @@ endif
 # These find the element as any application does, through GStreamer.
 executable('embed', 'embed.cpp', dependencies: [gst_app_dep, gst_video_dep])
 
+gst_rtp_dep = dependency('gstreamer-rtp-1.0', include_type: 'system')
+executable('rtp-recovery', 'rtp_recovery.cpp', dependencies: gst_rtp_dep)
+
 gst_rtsp_server_dep = dependency('gstreamer-rtsp-server-1.0', required: false, include_type: 'system')
 if gst_rtsp_server_dep.found()
   executable('rtsp-server', 'rtsp_server.cpp', dependencies: [gst_rtsp_server_dep, gst_video_dep])

@@ -125,6 +125,7 @@ void PictureStages::search_integer_pel() {
                           .seeds = {},
                           .first_step = 1,
                           .search_quadrants = effort_.split_shapes > 0,
+                          .search_scrolls = plan_.may_scroll,
                           .good_match = effort_.good_match,
                           .lengths = {references_.lengths[0], references_.lengths[1]},
                           .further = false,
@@ -194,6 +195,7 @@ void PictureStages::propose() {
                              .intra = intra_choices(),
                              .allow_intra = used(effort_.intra, plan_.type),
                              .split_reach = effort_.split_reach,
+                             .integer_matches = workspace_.integer_matches,
                              .proposals = workspace_.proposals,
                              .provisional = workspace_.provisional},
                 macroblocks_);

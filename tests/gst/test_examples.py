@@ -35,6 +35,14 @@ def test_a_client_that_joins_the_rtsp_server_late_gets_a_key_frame(shell, tmp_pa
     assert late[0] == "1"
 
 
+def test_the_rtp_receiver_recovers_from_each_loss_without_a_key_frame(shell, probe):
+    log = shell("build/examples/rtp-recovery out.h264", networked=True)
+    assert re.findall(r"^(loss|repaired)", log, re.MULTILINE) == ["loss", "repaired"] * 2
+    types = probe("out.h264", "frame=pict_type")
+    assert 40 < len(types) <= 80
+    assert sum("I" in kind for kind in types) == 1
+
+
 def test_frames_drawn_by_a_kernel_are_encoded_without_leaving_the_gpu(shell, decoded_frames):
     shell("ls build/examples/draw-on-gpu && nvidia-smi -L || exit 77")
     assert "device-frames=(guint64)120" in shell("build/examples/draw-on-gpu out.mp4")

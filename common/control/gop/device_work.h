@@ -96,6 +96,7 @@ struct PicturePlan {
   PictureRef picture;
   h264::SliceType type = h264::SliceType::I;
   bool cut = false;
+  bool may_scroll = false;  // The scene has stood still of late, as a screen does.
   bool reference = true;
   std::vector<Entry> lists[2];  // The prediction from the first of each has been estimated.
   int qp = 0;                   // In 256ths.

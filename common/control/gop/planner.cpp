@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/control/rate/rate_history.h"
 #include "common/control/settings/channel.h"
 
 namespace cudah264 {
@@ -10,6 +11,7 @@ namespace {
 
 constexpr int64_t kSeiOverheadBytes = 16;
 constexpr int64_t kTimingSeiBits = 128;
+constexpr int kLongestScroll = 120;  // In pictures.
 constexpr int kEndlessRefreshPeriod = 250;
 constexpr int kMostRefreshSteps = 1 << h264::kLog2MaxFrameNum;  // D.2.8 bounds recovery_frame_cnt.
 
@@ -142,6 +144,8 @@ Planner::Release Planner::release_window() {
     plan.type = entry.picture.type();
     plan.cut = entry.picture.cut;
     plan.reference = entry.picture.reference;
+    since_still_ = is_still(entry.rate) ? 0 : std::min(since_still_ + 1, kLongestScroll);
+    plan.may_scroll = since_still_ < kLongestScroll;
     plan.qp_max = std::clamp(entry.rate.targets.qp_max, 0, 51);
     plan.qp_min = std::clamp(entry.rate.targets.qp_min, 0, plan.qp_max);
     plan.regions = frame.regions;

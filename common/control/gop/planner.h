@@ -88,6 +88,7 @@ class Planner {
   std::optional<int> propagated_qp_;  // Of the latest propagation, until another window is decided.
   KeyPlace last_refresh_;             // Or the last IDR, where that came later.
   int refresh_steps_ = 0;             // How many pictures that refresh takes.
+  int since_still_ = INT32_MAX / 2;   // Pictures since one that hardly differed from its reference.
 };
 
 }  // namespace cudah264

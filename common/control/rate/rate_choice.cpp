@@ -12,6 +12,7 @@ constexpr int kCappedBacklog = 60;  // Up to here, a cap costs no quality.
 // What plans leave of the buffer for wrong predictions. Intra pictures' are better, and they need the room.
 constexpr int kReserve = 25;
 constexpr int kIntraReserve = 15;
+constexpr int kSuddenReserve = 2;
 constexpr int kBurstReserve = 12;  // Within a burst, a picture that would touch this is coded again.
 
 // Once the reserve is touched, a picture takes this share of what the channel carries in its time.
@@ -26,6 +27,13 @@ constexpr int kVariableSavings = 8;
 
 // In one step, a P picture may be this much finer than its references, whatever its predicted size.
 constexpr int kLargestRefinement = 3 * kQpOne;
+// A still picture that is this sharp is refined only while the channel would idle, which leaves the buffer to
+// whatever happens next.
+constexpr int kSharpQp = 26 * kQpOne;
+// With no bits saved, refining may take this share of a picture's, or this one where a still picture is not
+// yet sharp.
+constexpr int kOwingRefinement = 4;  // In twelfths.
+constexpr int kBlurredRefinement = 9;
 // After this many refusals a picture is no longer too small, and after this many it is as small as can be.
 constexpr int kRefusalsForSmallness = 3;
 constexpr int kMostRefusals = 6;
@@ -79,7 +87,8 @@ class Choice : RateSituation {
     const int coarsest = std::min(coarsest_qp(picture.targets), kHighestPlannedQp);
 
     int qp = lowest_qp(finest, coarsest, [&](int qp) { return keeps_average(qp) && keeps_peak(qp); });
-    if (limits.average_kbps > 0 && picture.type == h264::SliceType::P && upcoming.empty()) {
+    if (limits.average_kbps > 0 && picture.type == h264::SliceType::P && upcoming.empty() &&
+        !takes_the_buffer()) {
       qp = lowest_qp(qp, coarsest, [&](int qp) { return bits(qp) <= largest_burst(); });
     }
     if (limits.peak_kbps == 0) return qp;
@@ -89,6 +98,10 @@ class Choice : RateSituation {
       const int reach = limits.one_picture ? 0 : 2 * kLargestRefinement;
       qp = lowest_qp(std::max(finest_qp(picture.targets), finest - reach), qp,
                      [&](int qp) { return bits(qp) <= free_bits; });
+    }
+    if (recent.is_still() && refined_qp <= kSharpQp && qp < refined_qp && !limits.one_picture) {
+      const int64_t idle_bits = picture_bits(limits.peak_kbps) - account.backlog();
+      qp = lowest_qp(qp, refined_qp, [&](int qp) { return bits(qp) <= idle_bits; });
     }
     return lowest_qp(qp, coarsest, [&](int qp) { return bits(qp) <= safe_bits(); });
   }
@@ -124,11 +137,18 @@ class Choice : RateSituation {
 
   [[nodiscard]] int64_t picture_bits(int kbps) const { return bits_in(kbps, pace.usual_ns); }
 
+  // Pictures that follow a sudden change are likely to keep whatever quality it gets.
+  [[nodiscard]] bool takes_the_buffer() const {
+    return recent.is_sudden() && limits.peak_kbps > 0 && !limits.filled;
+  }
+
   // The size to aim at where the buffer is the limit.
   [[nodiscard]] int64_t safe_bits() const {
     const int64_t carried = picture_bits(limits.peak_kbps);
     if (limits.one_picture) return std::min(percent(account.room(), OnePictureShares(account).aim), carried);
-    const int reserve = kind_of(picture) == kIntraKind ? kIntraReserve : kReserve;
+    const int reserve = takes_the_buffer()               ? kSuddenReserve
+                        : kind_of(picture) == kIntraKind ? kIntraReserve
+                                                         : kReserve;
     const int64_t unreserved = percent(limits.buffer_bits(), 100 - reserve) - account.backlog();
     // Within a burst the channel carries next to nothing, and the reserve has to last until the burst's end.
     const int64_t refill = std::min(carried, bits_in(limits.peak_kbps, kBurstFactor * pace.interval_ns));
@@ -149,7 +169,8 @@ class Choice : RateSituation {
     if (limits.one_picture || picture.type == h264::SliceType::B) return refined_qp - kLargestRefinement;
     const int64_t spare = account.balance();
     const int due_qp = refined_qp - std::min(recent.refinement(), kLargestRefinement);
-    const int64_t most = std::max(spare, bits(due_qp) + picture_bits(limits.average_kbps) / 3);
+    const int share = recent.is_still() && refined_qp > kSharpQp ? kBlurredRefinement : kOwingRefinement;
+    const int64_t most = std::max(spare, bits(due_qp) + picture_bits(limits.average_kbps) * share / 12);
     return lowest_qp(refined_qp - kLargestRefinement, due_qp, [&](int qp) { return bits(qp) <= most; });
   }
 
@@ -177,13 +198,15 @@ class Choice : RateSituation {
 
   [[nodiscard]] bool keeps_average(int qp) const {
     if (limits.average_kbps == 0) return true;
+    if (takes_the_buffer() && limits.constant() && upcoming.empty())
+      return bits(qp) <= limits.buffer_bits() + account.balance();
     const int64_t earned = bits_in(limits.average_kbps, limits.horizon_ns - pace.usual_ns);
     const int64_t kept = limits.constant() ? 0 : percent(earned, kVariableSavings);
     return forecast(qp, limits.horizon_ns).bits <= std::max(earned - kept + account.balance(), earned / 3);
   }
 
   [[nodiscard]] bool keeps_peak(int qp) const {
-    if (limits.peak_kbps == 0 || limits.one_picture) return true;
+    if (limits.peak_kbps == 0 || limits.one_picture || (takes_the_buffer() && upcoming.empty())) return true;
     const int64_t usual_ns = pace.usual_ns;
     const int64_t horizon_ns = std::max(limits.buffer_ns, 2 * usual_ns);
     const Forecast ahead = forecast(qp, horizon_ns);

@@ -63,8 +63,9 @@ class RateControl::Model {
     if (!limits.any()) return kUnlimitedDistance;
     const int64_t span_ns = limits.peak_kbps > 0 ? limits.buffer_ns : limits.horizon_ns;
     // It grows from 1, since nothing is known of the stream at first.
-    const int64_t pictures =
-        std::min(span_ns * kDistancePercent / 100 / next.pace.usual_ns, (trail_.pictures + 1) / 2);
+    // The same holds after a sudden change.
+    const int64_t known = std::min(trail_.pictures, trail_.recent.pictures_since_sudden());
+    const int64_t pictures = std::min(span_ns * kDistancePercent / 100 / next.pace.usual_ns, (known + 1) / 2);
     return static_cast<int>(std::clamp<int64_t>(pictures, 1, kLongestDistance));
   }
 

@@ -9,6 +9,9 @@
 
 namespace cudah264 {
 
+// Whether a P picture hardly differs from its reference.
+bool is_still(const RatePicture& picture);
+
 class RateHistory {
  public:
   void add(const RatePicture& picture, const RateLimits& limits, const Pace& pace);
@@ -19,7 +22,15 @@ class RateHistory {
   // How far the offsets alone put the last picture below its references' QP.
   [[nodiscard]] int refinement() const { return refinement_; }
 
+  // These are of the last picture.
+  [[nodiscard]] bool is_still() const { return is_still_; }
+  // Whether it changed a scene that had been still. On a screen, the next is then likely to be still again.
+  [[nodiscard]] bool is_sudden() const { return pictures_since_sudden_ == 0; }
+  [[nodiscard]] int64_t pictures_since_sudden() const { return pictures_since_sudden_; }
+
  private:
+  [[nodiscard]] bool would_be_sudden(const RatePicture& next) const;
+
   // Sums that fade, for one kind of picture.
   struct Sums {
     int64_t weight = 0;
@@ -33,6 +44,9 @@ class RateHistory {
   int last_kind_ = -1;
   int refined_offset_ = 0;
   int refinement_ = 0;
+  int64_t peak_cost_ = INT32_MAX;  // The highest of late. It halves with each picture.
+  int64_t pictures_since_sudden_ = INT32_MAX;
+  bool is_still_ = false;
 };
 
 }  // namespace cudah264

@@ -22,6 +22,7 @@ constexpr int kIdleBlockCost = 8;     // Even a perfect prediction is not free a
 constexpr int kHeaderBits = 160;      // A delimiter and a slice header.
 constexpr int kFadingShift = 2;       // Each picture takes a quarter off what earlier ones count for.
 constexpr int kWidestGain = 7 * 256;  // As a logarithm.
+constexpr int kLeastSurpriseGain = -4 * 256;
 constexpr int kLeastRefinementGain = -128;
 constexpr int kMostRefinementGain = 3 * 256;
 
@@ -87,8 +88,8 @@ RatePredictor::Parts RatePredictor::parts(const RatePicture& picture, int qp, in
   const int64_t familiar = std::min(cost, 2 * usual);
   // Small swings of the cost are half noise.
   const int64_t noise = std::clamp(familiar - usual, -familiar / 4, familiar / 4) / 2;
-  Parts parts{nominal_bits(kind, familiar - noise, qp),
-              scaled(nominal_bits(kIntraKind, cost - familiar, qp), gains_[kIntraKind].log2)};
+  Parts parts{nominal_bits(kind, familiar - noise, qp), scaled(nominal_bits(kIntraKind, cost - familiar, qp),
+                                                               gains_[kIntraKind].log2 + surprise_log2_)};
   if (kind == kPKind && qp < refined_qp) {
     parts.refinement = nominal_bits(kIntraKind, picture.intra_cost, qp) -
                        nominal_bits(kIntraKind, picture.intra_cost, refined_qp);
@@ -115,6 +116,9 @@ void RatePredictor::learn(const RatePicture& picture, int qp, int refined_qp, in
   const int64_t new_bits = scaled(nominal.familiar, gain.log2);
   if (kind == kIntraKind) gain.weight /= 4;  // They are few and far between.
   gain.add(nominal.familiar, new_bits, scaled(new_bits, factor));
+  const bool surprised = 2 * nominal.surprise > predicted;
+  surprise_log2_ =
+      surprised ? std::clamp(surprise_log2_ + factor, kLeastSurpriseGain, 0) : surprise_log2_ / 2;
   if (picture.cut) {
     for (int other = kPKind; other < kPictureKinds; ++other) gains_[other] = {.log2 = gains_[other].log2 / 2};
     usual_costs_ = {};

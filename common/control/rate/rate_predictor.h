@@ -55,6 +55,7 @@ class RatePredictor {
   std::array<Gain, kPictureKinds> gains_;
   std::array<int64_t, kPictureKinds> usual_costs_{};
   Gain refinement_gain_;
+  int surprise_log2_ = 0;  // How much cheaper than intra coding a run of surprises has been, as in a scroll.
 };
 
 }  // namespace cudah264

@@ -85,6 +85,7 @@ struct ProposeIntra {
   IntraChoices intra;
   bool allow_intra;  // False leaves only the provisional choice to be made.
   int split_reach;   // As in Effort.
+  const IntegerPelMatch* integer_matches;
 
   Proposal* proposals;  // Reads the inter fields, and writes the intra ones.
   h264::MacroblockMotion* provisional;

@@ -18,6 +18,9 @@ DEVICE IntraChoice price_intra(const ProposeIntra& k, const Place& place, const 
   // Where motion needs no levels, intra wins only narrowly, and then costs the neighbours their predictors.
   const bool cheap = proposal.quiet != 0 || proposal.likely_cost < place.cost_of(2 * k.intra.header_price);
   if (!k.allow_intra || (!forced && cheap)) return hopeless;
+  // Where the source repeats the reference's, all that motion leaves is coding error. The real neighbours
+  // have that too, so intra coding would promise to remove it, and fail to, in picture after picture.
+  if (!forced && k.integer_matches[place.index].sads[0] == 0) return hopeless;
   read_source(picture, place, scratch.source);
   read_surround(picture, picture.source, place, true, scratch.surround);
   each_index(8, [&](int i) { scratch.border_modes[i / 4][i % 4] = h264::kDcDirection; });

@@ -105,6 +105,19 @@ class Search {
   Lanes<Best> best_[h264::kShapes];
 };
 
+// Text gives a descent no slope to follow, and its lines mislead the pyramid. So this tries every move
+// straight up or down, from the shortest, and the short ones sideways, until one fits.
+DEVICE void search_scrolls(Search& search) {
+  constexpr int kReach = 64;
+  constexpr int kSidewaysReach = 16;
+  constexpr int kGoodCost = 512;
+  for (int first = 1; first < kReach && search.least_cost() > kGoodCost; first += 4) {
+    const auto move = [&](int lane) { return (first + lane / 8) * ((lane & 4) != 0 ? -1 : 1); };
+    search.attempt(true, [&](int lane) { return quarter_pel(0, move(lane)); });
+    if (first < kSidewaysReach) search.attempt(true, [&](int lane) { return quarter_pel(move(lane), 0); });
+  }
+}
+
 // A search that is not `wanted` only passes its seed on, for the neighbours to guess their predictors from.
 DEVICE void search_reference(const SearchIntegerPel& k, const Place& place, int index, bool wanted) {
   const CurrentPicture& picture = k.picture;
@@ -139,6 +152,7 @@ DEVICE void search_reference(const SearchIntegerPel& k, const Place& place, int 
   if (search.least_cost() >= place.sad_of(k.good_match.for_integer_steps)) {
     for (int step = k.first_step; step > 0; step /= 2) search.descend(0, step, kMaxIterations);
   }
+  if (k.search_scrolls && index == 0) search_scrolls(search);
   if (k.search_quadrants && search.least_cost() >= place.sad_of(k.good_match.for_quadrants))
     search.descend(h264::kShape8x8, 1, kQuadrantIterations);
 
