@@ -64,8 +64,9 @@ Dispatcher::Dispatcher(std::unique_ptr<Hardware> hardware, bool serial)
       dropped_(std::make_exception_ptr(Error(Error::Kind::Cancelled, "the work was dropped"))),
       slots_(serial ? 1 : kChannels) {
   const Lock lock(mutex_);
-  helpers_.emplace_back([this] { help(); });  // With one, all work gets done.
-  ++calls_;
+  // One for each channel and one to send. More are needed only to wait for other people's streams.
+  while (helpers_.size() <= slots_.size() && hire()) ++calls_;
+  if (helpers_.empty()) throw Error(Error::Kind::OutOfMemory, "the system would not start a worker thread");
 }
 
 Dispatcher::~Dispatcher() {
@@ -306,18 +307,24 @@ void Dispatcher::call_helpers(int own_share) {
       --helpers_asleep_;
       ++rings_;
       bell_.notify_one();
-      continue;
-    }
-    try {
-      helpers_.emplace_back([this] { help(); });
-    } catch (const std::exception&) {
-      return;  // The helpers that there are come to it later.
+    } else if (!hire()) {
+      return;
     }
   }
 }
 
+// One helper gets all the work done in time, so a refusal is no error.
+bool Dispatcher::hire() {
+  try {
+    helpers_.emplace_back([this] { help(); });
+    pthread_setname_np(helpers_.back().native_handle(), "cudah264-gpu");
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
 void Dispatcher::help() {
-  pthread_setname_np(pthread_self(), "cudah264-gpu");
   Lock lock(mutex_);
   --calls_;
   while (!ending_) {

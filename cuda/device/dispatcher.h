@@ -72,6 +72,7 @@ class Dispatcher {
   [[nodiscard]] bool is_wanted(const Slot& slot) const;
   void move_on(Lock& lock);
   void call_helpers(int own_share);
+  bool hire();
   void help();
 
   const std::unique_ptr<Hardware> hardware_;

@@ -133,7 +133,8 @@ struct Usage {
   int64_t other_threads = 0;
 };
 
-// What all processes hold on the first GPU.
+// What all processes hold on the first GPU. Its context is kept from then on, as any other user of it in the
+// process would keep it.
 int64_t gpu_bytes_in_use() {
   if (!has_gpu()) return 0;
   void* driver = dlopen("libcuda.so.1", RTLD_NOW);
@@ -148,7 +149,6 @@ int64_t gpu_bytes_in_use() {
   call("cuCtxPushCurrent_v2", context);
   call("cuMemGetInfo_v2", &unused, &total);
   call("cuCtxPopCurrent_v2", &context);
-  call("cuDevicePrimaryCtxRelease_v2", 0);
   dlclose(driver);
   return static_cast<int64_t>(total - unused);
 }
@@ -177,13 +177,16 @@ void expect_flat(const Usage& before, const Usage& after, int64_t host_slack) {
 }
 
 TEST(Endurance, StartsAndStopsLeaveMemoryFlat) {
-  const Rig idle;  // Keeps the GPU's context, as any other user of it in the process would.
+  gpu_bytes_in_use();
   const auto cycle = [](int count) {
     for (int index = 0; index < count; ++index) {
       Rig rig(index % 2 == 0 ? kReordered : "");
       rig.push_scenes(6);
       if (index % 4 < 2) rig.finish();
     }
+    const auto element =
+        own(GST_ELEMENT(gst_object_ref_sink(gst_element_factory_make("cudah264enc", nullptr))));
+    g_signal_emit_by_name(element.get(), "free-kept");
   };
   cycle(8);
   const Usage before = usage();
