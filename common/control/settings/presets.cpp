@@ -14,6 +14,7 @@ constexpr PresetRow kUltrafast{
     .b_partitions = false,
     .b_tile_columns = 16,
     .b_tile_rows = 8,
+    .b_quiet_saving = QuietSaving::Search,
     .cabac = false,
     .transform_8x8 = false,
     .weighted = false,
@@ -59,8 +60,9 @@ constexpr PresetRow row_of(Preset preset) {
     row.lookahead = 16;
     effort.split_shapes = 1;
     effort.neighbour_options = 2;
-    row.b_tile_columns = 30;
+    row.b_tile_columns = 40;
     row.b_tile_rows = 17;
+    effort.quiet_saving = QuietSaving::Pricing;
     effort.tile_columns = 20;
     effort.tile_rows = 12;
     effort.intra_budget = 16;
@@ -79,7 +81,6 @@ constexpr PresetRow row_of(Preset preset) {
     effort.both_splits = UsedIn::IAndP;
     effort.split_reach = 200;
     effort.both_transforms = true;
-    effort.quiet_saving = QuietSaving::Search;  // With less to price, it saves little and costs as much.
   }
   if (preset >= Preset::Fast) {
     row.lookahead = 32;
@@ -115,7 +116,7 @@ constexpr PresetRow row_of(Preset preset) {
     effort.both_splits = UsedIn::All;
     effort.split_reach = 400;
     effort.good_match = {};
-    effort.quiet_saving = QuietSaving::None;
+    effort.quiet_saving = row.b_quiet_saving = QuietSaving::None;
   }
   if (preset >= Preset::Slower) {
     row.bframes = 11;  // MediaMTX drops a stream that has more in a row.

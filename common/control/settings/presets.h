@@ -16,6 +16,7 @@ struct PresetRow {
   // These stand for Effort's in B pictures, where a wrong guess at a tile's edge costs ten times as much.
   int b_tile_columns;
   int b_tile_rows;
+  QuietSaving b_quiet_saving;  // So does this. Few pictures inherit what a B picture's search finds.
   bool cabac;
   bool transform_8x8;
   bool weighted;

@@ -135,8 +135,7 @@ void choose_tools(Settings& settings, const PresetRow& preset) {
     sequence.profile = Profile::Main;
   }
   settings.effort = settings.b_effort = preset.effort;
-  // Later pictures inherit what a P picture's search finds, so that is never spared.
-  settings.effort.quiet_saving = std::min(preset.effort.quiet_saving, QuietSaving::Pricing);
+  settings.b_effort.quiet_saving = preset.b_quiet_saving;
   settings.b_effort.tile_columns = preset.b_tile_columns;
   settings.b_effort.tile_rows = preset.b_tile_rows;
   // Without B pictures, a further reference may be coded better than the nearest, which its source does not
