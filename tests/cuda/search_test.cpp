@@ -113,8 +113,14 @@ TEST_P(MotionSearch, TheIntegerSearchWalksFromItsSeedsToTheTrueMotionAndReportsE
     links[macroblock].vectors[1] =
         h264::quarter_pel(truth.x() / 4 + (macroblock % 2 == 0 ? 2 : -2), truth.y() / 4 + between(-2, 2));
   }
-  const SearchIntegerPel kernel{picture, kLimits, {searched()}, {{upload(links), 1, 512}},     1, true,
-                                {},      {1, 0},  false,        zeros<IntegerPelMatch>(kCount)};
+  const SearchIntegerPel kernel{.picture = picture,
+                                .limits = kLimits,
+                                .sources = {searched()},
+                                .seeds = {{upload(links), 1, 512}},
+                                .first_step = 1,
+                                .search_quadrants = true,
+                                .lengths = {1, 0},
+                                .matches = zeros<IntegerPelMatch>(kCount)};
   launch(kernel, kCount);
   const auto matches = fetch(kernel.matches, kCount);
   for (int macroblock = 0; macroblock < kCount; ++macroblock) {
@@ -154,16 +160,13 @@ TEST_P(MotionSearch, AFurtherReferenceIsSearchedOnlyWhereTheNearestMatchesBadly)
   for (int macroblock = 0; macroblock < kCount; ++macroblock)
     planted[macroblock] = plain::uniform(Motion::of(macroblock % 2, 0, 0));
   make_source(planted, 0);
-  SearchIntegerPel kernel{picture,
-                          kLimits,
-                          {searched(), {references.entries[0][1].samples, 64, 0}},
-                          {},
-                          1,
-                          true,
-                          {.for_further_references = 20},
-                          {2, 0},
-                          false,
-                          zeros<IntegerPelMatch>(size_t{2} * kCount)};
+  SearchIntegerPel kernel{.picture = picture,
+                          .limits = kLimits,
+                          .sources = {searched(), {references.entries[0][1].samples, 64, 0}},
+                          .first_step = 1,
+                          .good_match = {.for_further_references = 20},
+                          .lengths = {2, 0},
+                          .matches = zeros<IntegerPelMatch>(size_t{2} * kCount)};
   launch(kernel, kernel.items());
   kernel.further = true;
   launch(kernel, kernel.items());
