@@ -49,9 +49,7 @@ class Queue {
   // Later work waits for what a CUstream of the same context holds now.
   virtual void wait_for_stream(void* cu_stream) = 0;
   // Later work waits for `work`, which one of the workers may do after this has returned. It must not throw.
-  virtual void wait_for_host(WorkerPool& /*workers*/, std::function<void()> work) {
-    work();
-  }  // NOLINT(performance-unnecessary-value-param)
+  virtual void wait_for_host(WorkerPool& /*workers*/, const std::function<void()>& work) { work(); }
 
   virtual void launch(const KernelEntry& entry, const void* kernel, int items) = 0;
 };

@@ -98,11 +98,11 @@ class DispatchedQueue final : public Queue {
     open_job().gate = std::move(gate);
   }
 
-  void wait_for_host(WorkerPool& workers, std::function<void()> work) override {
+  void wait_for_host(WorkerPool& workers, const std::function<void()>& work) override {
     const std::lock_guard lock(mutex_);
     dispatcher_->hold(open_job());
     try {
-      workers.post([dispatcher = dispatcher_, job = open_, work = std::move(work)] {
+      workers.post([dispatcher = dispatcher_, job = open_, work] {
         work();
         dispatcher->release(*job);
       });
