@@ -7,6 +7,7 @@
 #include "cuda/stages/intake.h"
 #include "cuda/stages/lookahead_stages.h"
 #include "cuda/stages/picture_stages.h"
+#include "cuda/stages/price_stages.h"
 
 namespace cudah264 {
 namespace {
@@ -85,7 +86,8 @@ class KernelBackend final : public Backend {
         geometry_(geometry_of(settings_)),
         intra_order_(upload_intra_order(geometry_, *device_)),
         intake_(settings_, *device_, sources_for(depth)),
-        lookahead_(settings_, *device_, sources_for(depth)) {
+        lookahead_(settings_, *device_, sources_for(depth)),
+        prices_(settings_, *device_, depth + stored_pictures()) {
     // Half of a pyramid's pictures are references.
     const int references = settings_.bframes > 0 ? divide_up(depth, 2) : depth;
     references_.stock(references + stored_pictures(), *device_,
@@ -120,6 +122,7 @@ class KernelBackend final : public Backend {
         plan.reference || settings_.options.measure_psnr || settings_.options.keep_reconstruction;
     if (seen && !picture.reference)
       picture.reference = references_.take([&] { return make_reference(*device_); });
+    prices_.link(plan);
     auto workspace = workspaces_.take([&] { return make_workspace(*device_); });
     auto results = results_.take([&] { return make_results(*device_); });
 
@@ -180,6 +183,7 @@ class KernelBackend final : public Backend {
   std::shared_ptr<uint32_t[]> intra_order_;
   Intake intake_;
   LookaheadStages lookahead_;
+  PriceHistory prices_;
   Pool<ReferenceBuffers> references_;
   Pool<Workspace> workspaces_;
   Pool<Results> results_;

@@ -2,15 +2,11 @@
 
 #include <algorithm>
 
-#include "common/support/fixed_point.h"
+#include "common/control/gop/quality.h"
 #include "cuda/kernels/primitives/clear_each.h"
 
 namespace cudah264 {
 namespace {
-
-// The lookahead cost of a difference too small to be coded, at one quality. It follows the quantiser step.
-constexpr int kNoiseCost = 200;
-constexpr int kNoiseQp = 29 * 256;
 
 StoredPicture::Reach reach_of(const Prediction& prediction) {
   return stored(*prediction.picture).reach(prediction.past.get(), prediction.future.get());
@@ -86,13 +82,14 @@ void LookaheadStages::search_fields(std::span<const Prediction> predictions, con
       std::shared_ptr<FieldBuffer>& field = picture.fields[distance];
       if (field && !again) continue;
       if (!field) field = fields_.take([&] { return make_field(device_); });
+      const h264::Weights& weights = prediction.weights.at(distance > 0 ? 0 : 1);
       search.pairs[count++] = {picture.source->samples,
                                stored(*reference).source->samples,
                                field->get(),
                                hint.field ? hint.field->get() : nullptr,
                                256 * distance,
-                               prediction.weights.scale[0],
-                               prediction.weights.offset[0]};
+                               weights.scale[0],
+                               weights.offset[0]};
       if (count == kMaxBatch) launch();
     }
   }
@@ -111,8 +108,10 @@ void LookaheadStages::estimate_costs(std::span<const Prediction> predictions, co
     job.source = picture.source->samples;
     job.measures = picture.source->measures;
     job.links = result.links->get();
-    job.weight_scale = prediction.weights.scale[0];
-    job.weight_offset = prediction.weights.offset[0];
+    for (int list = 0; list < 2; ++list) {
+      job.weight_scales[list] = prediction.weights.at(list).scale[0];
+      job.weight_offsets[list] = prediction.weights.at(list).offset[0];
+    }
     job.second_weight = picture.second_weight(settings_, *prediction.past, prediction.future.get());
     for (int list = 0; list < (prediction.future != nullptr ? 2 : 1); ++list) {
       const StoredPicture& reference = stored(list == 0 ? *prediction.past : *prediction.future);
@@ -155,7 +154,8 @@ void LookaheadStages::propagate(const Propagation& propagation) {
   for (const Prediction& prediction : predictions) stored(*prediction.picture).leant_on = false;
   clear_importances(predictions);
   const std::shared_ptr<Event> propagated = device_.make_event();
-  PropagateImportance kernel{geometry_, scale_by_exp2_q8(kNoiseCost, (propagation.qp - kNoiseQp) / 6), {}};
+  const int qp = propagation.qp + kUsualImportanceDoublings * settings_.emphasis.importance_strength;
+  PropagateImportance kernel{geometry_, qp, settings_.emphasis, {}};
   int count = 0;
   const auto launch = [&] {
     queue_->launch(kernel, count * runs_of(geometry_));

@@ -4,7 +4,9 @@
 #include <bit>
 
 #include "common/control/rate/rate_control.h"
+#include "cuda/kernels/decide/polish.h"
 #include "cuda/kernels/primitives/clear.h"
+#include "cuda/stages/price_stages.h"
 
 namespace cudah264 {
 namespace {
@@ -20,8 +22,11 @@ constexpr int kRowsPerStayingTeam = 3;
 // The distortion that a bit is worth, in the units of MacroblockQp. The textbook's 0.85 * 2^((QP - 12) / 3)
 // is 548; less pays, since levels are chosen by rate too, and most where later pictures inherit the error.
 constexpr int kIBitCost = 300;
-constexpr int kPBitCost = 380;
+constexpr int kPBitCost = 320;
+constexpr int kLesserPBitCost = 380;
 constexpr int kBBitCost = 430;
+
+constexpr int kQpChangeCost = 10000;
 
 bool used(UsedIn where, SliceType type) {
   return where >= (type == SliceType::I ? UsedIn::I : type == SliceType::P ? UsedIn::IAndP : UsedIn::All);
@@ -69,14 +74,17 @@ PictureStages::PictureStages(const Settings& settings, const PicturePlan& plan, 
 void PictureStages::run(const Results& results) {
   queue_.launch(Clear{workspace_.memory.get(), static_cast<int>(workspace_.zeroed_bytes)}, Clear::kItems);
   assign_qps();
+  if (!picture_.earlier_counts) set_prices(settings_, plan_, workspace_, queue_);
   if (plan_.type != SliceType::I) {
     search_integer_pel();
     for (const auto& list : plan_.lists) {
       for (const PicturePlan::Entry& entry : list) queue_.wait_for(*stored(*entry.picture).reference->ready);
     }
     refine();
+    if (picture_.earlier_counts) set_prices(settings_, plan_, workspace_, queue_);
     propose();
     commit();
+    polish();
   }
   code();
   if (picture_.reference) deblock();
@@ -95,11 +103,14 @@ void PictureStages::assign_qps() {
   assign.qps = workspace_.qps;
   assign.totals = workspace_.output.totals;
   assign.qp = plan_.qp;
-  assign.energy_strength = settings_.energy_strength;
-  assign.importance_strength = settings_.importance_strength;
+  assign.emphasis = settings_.emphasis;
+  assign.change_cost = kQpChangeCost;
   assign.bit_cost = plan_.type == SliceType::I   ? kIBitCost
-                    : plan_.type == SliceType::P ? kPBitCost
+                    : plan_.type == SliceType::P ? (plan_.rank == 0 ? kPBitCost : kLesserPBitCost)
                                                  : kBBitCost;
+  if (settings_.emphasis.persistence_strength > 0 && plan_.type == SliceType::P && plan_.rank == 0)
+    assign.links =
+        picture_.estimates.at(picture_.reach(plan_.lists[0][0].picture.get(), nullptr)).links->get();
   assign.qp_min = plan_.qp_min;
   assign.qp_max = plan_.qp_max;
   assign.chroma_qp_offset = settings_.stream.sequence.chroma_qp_offset;
@@ -223,6 +234,23 @@ void PictureStages::commit() {
   queue_.launch(kernel, kernel.items());
 }
 
+void PictureStages::polish() {
+  PolishMotion kernel{.picture = current_,
+                      .references = references_,
+                      .limits = vector_limits(),
+                      .skip = skip_inference(),
+                      .residual = residual_for_pricing(),
+                      .prices = settings_.prices.modes,
+                      .phase = 0,
+                      .motion = workspace_.output.motion,
+                      .decisions = workspace_.decisions};
+  if (kernel.residual.drop_levels) return;
+  for (int step = 0; step < effort_.polish_passes * PolishMotion::kPhases; ++step) {
+    kernel.phase = step % PolishMotion::kPhases;
+    queue_.launch(kernel, kernel.items());
+  }
+}
+
 void PictureStages::code() {
   const bool key = plan_.type == SliceType::I;
   if (!key) {
@@ -261,6 +289,7 @@ void PictureStages::deblock() {
                 macroblocks_);
   const Deblock kernel{.geometry = current_.geometry,
                        .enabled = settings_.deblock,
+                       .offset = settings_.stream.sequence.deblock_offset,
                        .edges = workspace_.edges,
                        .unfiltered = coded.unfiltered,
                        .filtered = picture_.reference->samples};
@@ -280,6 +309,7 @@ void PictureStages::report(const Results& results) {
         LabelMotion{{current_.geometry, current_.slices}, skip_inference(), output.motion, output.records},
         runs_of(current_.geometry));
   }
+  count_bins(settings_, plan_, workspace_, queue_);
   if (options.measure_psnr) {
     queue_.launch(MeasureError{current_.geometry, options.format.width, options.format.height,
                                current_.source, picture_.reference->samples, output.totals},
@@ -303,6 +333,8 @@ SkipInference PictureStages::skip_inference() const {
 
 ResidualCoding PictureStages::residual_for_coding() const {
   return {.prices = settings_.prices.residual,
+          .table = workspace_.prices,
+          .texture_weight = settings_.emphasis.texture_weight,
           .transform_8x8 = settings_.stream.sequence.transform_8x8,
           .drop_levels = plan_.qp >= kDropEverythingQp};
 }

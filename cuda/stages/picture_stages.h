@@ -19,6 +19,7 @@ class PictureStages {
   void refine();
   void propose();
   void commit();
+  void polish();
   void code();
   void deblock();
   void interpolate();

@@ -9,6 +9,7 @@
 #include "common/h264/weights.h"
 #include "common/pipeline/backend.h"
 #include "cuda/device/buffers.h"
+#include "cuda/kernels/code/prices.h"
 #include "cuda/kernels/lookahead/lookahead.h"
 #include "cuda/stages/ingest.h"
 
@@ -29,6 +30,12 @@ struct ReferenceBuffers {
   std::shared_ptr<uint8_t[]> memory;
   uint8_t* samples = nullptr;
   uint8_t* still = nullptr;
+  std::unique_ptr<Event> ready;
+};
+
+// The bins of a picture and, with less weight, of earlier ones like it.
+struct CountBuffers {
+  std::shared_ptr<BinCounts[]> counts;
   std::unique_ptr<Event> ready;
 };
 
@@ -70,6 +77,9 @@ class StoredPicture final : public DevicePicture {
   std::map<int, std::shared_ptr<FieldBuffer>> fields;  // By distance.
   std::map<Reach, Estimate> estimates;
   std::shared_ptr<ReferenceBuffers> reference;
+  bool has_price_history = false;
+  std::shared_ptr<CountBuffers> counts;  // These two are from PriceHistory, and may be null.
+  std::shared_ptr<CountBuffers> earlier_counts;
 };
 
 inline StoredPicture& stored(DevicePicture& picture) { return static_cast<StoredPicture&>(picture); }

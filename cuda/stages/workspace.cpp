@@ -24,6 +24,7 @@ Workspace::Workspace(const Settings& settings, Device& device) {
     carver.add(output.unfiltered, geometry.picture_bytes());
     carver.add(provisional, macroblocks);
     carver.add(qps, macroblocks);
+    carver.add(prices, 1);
     carver.add(full_seeds, settings.search == SearchMethod::Full ? searches * macroblocks : 0);
     carver.add(integer_matches, searches * macroblocks);
     carver.add(subpel_matches, searches * macroblocks);

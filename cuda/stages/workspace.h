@@ -16,6 +16,7 @@ struct Workspace {
   Decision* decisions = nullptr;
   h264::MacroblockMotion* provisional = nullptr;
   MacroblockQp* qps = nullptr;
+  PriceTable* prices = nullptr;
   BlockLink* full_seeds = nullptr;
   IntegerPelMatch* integer_matches = nullptr;
   SubpelMatch* subpel_matches = nullptr;

@@ -159,8 +159,7 @@ TEST(SliceHeader, ReordersWeighsAndUnmarksReferences) {
                            .nal_ref_idc = 2,
                            .frame_num = 256 + 5,
                            .qp = 25,
-                           .lists = {{3, {2, 2, 1}}},
-                           .weights = {{}, {.offset = {-1, 0, 0}}},
+                           .lists = {{3, {2, 2, 1}, {{}, {.offset = {-1, 0, 0}}}}},
                            .unmarked = {3}};
   EXPECT_THAT(digits(written([&](BitWriter& out) { write_slice_header(sequence, header, 0, out); })),
               testing::StartsWith(without_spaces(

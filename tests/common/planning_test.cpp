@@ -296,7 +296,7 @@ TEST(Planner, ALiveFrameNeedsOneQuestionAndInAFadeASecondWithWeights) {
     ASSERT_EQ(std::ssize(script.questions), 1 + 4 * (1 + brightening));
     for (const Question& question : std::span(script.questions).subspan(1)) {
       ASSERT_EQ(question.predictions.size(), 1U);
-      EXPECT_EQ(question.predictions[0].weights == h264::Weights{}, question.new_picture != nullptr);
+      EXPECT_EQ(!question.predictions[0].weighted(), question.new_picture != nullptr);
       // The estimate that a fade has made useless is no hint for the one that replaces it.
       EXPECT_EQ(question.motion_hint, question.predictions[0].past);
     }
@@ -316,8 +316,8 @@ TEST(Planner, AQuestionFitsTheRoomThatADeviceKeepsForItsAnswer) {
 TEST(Planner, ConstantQualityFollowsTheTimestampsWhateverFrameRateIsClaimed) {
   for (const int claimed : {0, 5, 50, 1000}) {
     const auto planned = ScriptedDevice().plan(live_options(640, 360, claimed), 3);
-    // 4 for a live stream, and 2.4 for twice 25 frames a second.
-    EXPECT_EQ(planned.back().rate().quality_offset, 64 * kQpOne / 10) << claimed;
+    // 4.8 for a live stream, and 2.4 for twice 25 frames a second.
+    EXPECT_EQ(planned.back().rate().quality_offset, 1220 + 24 * kQpOne / 10) << claimed;
   }
 }
 
@@ -336,7 +336,7 @@ TEST(Planner, TheQuantizerPlaysNoPartUnderABitrate) {
 TEST(Planner, WeightsAreSentOnlyWhereTheyPay) {
   ScriptedDevice script;
   const auto offset = [&] {
-    return script.plan(live_options(), 2).at(1).unit.header.weights.at(0).offset[0];
+    return script.plan(live_options(), 2).at(1).unit.header.lists[0].weights.at(0).offset[0];
   };
   EXPECT_EQ(offset(), 0);
   script.fading = true;

@@ -244,6 +244,23 @@ TEST(Decoders, AgreeOnFadesWhichWeightsMakeCheaper) {
   EXPECT_LT(results[0].bytes(), results[1].bytes() * 9 / 10);
 }
 
+TEST(Decoders, AgreeOnBPicturesInAFadeWhichWeightsMakeCheaper) {
+  Case weighted = for_files(make_case("weighted", Content::Fade, 96, 64, 20));
+  weighted.options.cabac = false;
+  Case plain = weighted;
+  plain.options.fast_decode = true;
+  const std::vector<Encoded> results = expect_conformance({weighted, plain});
+  const auto mean_b_size = [](const Encoded& encoded) {
+    int64_t bytes = 0;
+    for (size_t i = 0; i < encoded.packets.size(); ++i) {
+      if (encoded.packets[i].type == h264::SliceType::B) bytes += std::ssize(encoded.stream.access_units[i]);
+    }
+    return bytes / std::max(1, encoded.count(h264::SliceType::B));
+  };
+  ASSERT_GT(results[0].count(h264::SliceType::B), 8);
+  EXPECT_LT(mean_b_size(results[0]), mean_b_size(results[1]) * 9 / 10);
+}
+
 TEST(Decoders, AgreeWhereFrameNumAndPictureOrderWrap) {
   Case live = make_case("wrap", Content::Moving, 32, 16, 620, 32);
   live.options.key_interval = -1;

@@ -48,7 +48,7 @@ void draw_tools(Options& options, Random& random) {
   options.profile = random.one_in(2) ? h264::Profile::High : static_cast<h264::Profile>(random.between(0, 2));
   options.zero_latency = random.one_in(2);
   options.fast_decode = random.one_in(12);
-  options.psy_tune = static_cast<PsyTune>(random.between(0, 2));
+  options.psy_tune = static_cast<PsyTune>(random.between(0, 5));
   options.key_interval = random.one_of({0, 0, -1, 1, 2, 5});
   options.intra_refresh = random.one_in(8);
   options.delimiters = random.one_in(2);

@@ -29,7 +29,7 @@ constexpr int kNoisyFrame = 33;
 // Long enough for rate control to look far back, with a bitrate that halves and a frame that fits no buffer.
 Case rate_controlled(bool zero_latency) {
   Case test = make_case(zero_latency ? "live" : "for files", Content::Cuts, 64, 48, 50);
-  test.options.preset = Preset::Superfast;
+  test.options.preset = Preset::Veryfast;  // Its prices follow earlier pictures, even those coded again.
   test.options.zero_latency = zero_latency;
   test.options.rate = {.mode = RateMode::ConstantBitrate, .bitrate_kbps = 60, .buffer_ms = 150};
   test.clip[kNoisyFrame] = make_clip(Content::Noise, test.options.format, 1, 1)[0];

@@ -74,7 +74,8 @@ class Committing : public SceneRig {
     const auto motion = fetch(kernel.motion, kCount);
     const auto decisions = fetch(kernel.decisions, kCount);
     for (int macroblock = 0; macroblock < kCount; ++macroblock) {
-      const Outcome expected = plain_commit(macroblock, border_of(kernel, macroblock, motion));
+      const Outcome expected = plain_commit(macroblock, border_of(kernel, macroblock, motion),
+                                            skip_price(kernel, macroblock, decisions));
       ASSERT_EQ(motion[macroblock], expected.motion) << "macroblock " << macroblock;
       ASSERT_EQ(decisions[macroblock].skipped(),
                 expected.kind == Kind::Skipped || expected.kind == Kind::SkippedAtOnce)
@@ -106,6 +107,17 @@ class Committing : public SceneRig {
       for (int list = 0; list < 2; ++list) border.lists[list][cell] = motion.lists[list][at.quadrant];
     }
     return border;
+  }
+
+  // By the skipped neighbours in the tile. One alone counts twice.
+  [[nodiscard]] int skip_price(const CommitMotion& kernel, int macroblock,
+                               const std::vector<Decision>& decisions) const {
+    std::vector<int> skipped;
+    if (macroblock % kAcross % kernel.tile_columns > 0)
+      skipped.push_back(int{decisions[macroblock - 1].skipped()});
+    if (macroblock / kAcross % kernel.tile_rows > 0)
+      skipped.push_back(int{decisions[macroblock - kAcross].skipped()});
+    return table.skips[skipped.empty() ? 1 : skipped.front() + skipped.back()];
   }
 
   [[nodiscard]] int header_price(const MacroblockMotion& motion, const h264::Border& border,
@@ -171,7 +183,7 @@ class Committing : public SceneRig {
   }
 
   // Prices every choice in turn, and takes the first of the cheapest.
-  [[nodiscard]] Outcome plain_commit(int macroblock, const h264::Border& border) const {
+  [[nodiscard]] Outcome plain_commit(int macroblock, const h264::Border& border, int skip_price) const {
     const Proposal& proposal = proposals[macroblock];
     MacroblockMotion inferred{};
     for (int i = 0; i < 8; ++i)
@@ -188,7 +200,7 @@ class Committing : public SceneRig {
       return {inferred, 0, Kind::SkippedAtOnce};
     const Costs as_inferred = costs_of(macroblock, inferred);
     std::vector<Outcome> outcomes{
-        {inferred, as_inferred.dropped + cost(prices.skip), Kind::Skipped},
+        {inferred, as_inferred.dropped + cost(skip_price), Kind::Skipped},
         {inferred, as_inferred.coded + (b_slice() ? cost(prices.direct) : header(inferred)), Kind::Inferred}};
     for (int option = 0; option < kMaxOptions; ++option) {
       outcomes.push_back({proposal.options[option], proposal.costs[option] + header(proposal.options[option]),

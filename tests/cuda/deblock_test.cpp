@@ -60,7 +60,7 @@ TEST(Deblock, TilesGiveWhatTheStandardsOrderGives) {
     const std::vector<EdgeStrengths> edges = random_edges(geometry, random);
 
     std::vector<uint8_t> tiled = expected;
-    const Deblock kernel{geometry, true, edges.data(), expected.data(), tiled.data()};
+    const Deblock kernel{geometry, true, 0, edges.data(), expected.data(), tiled.data()};
     for (int item = 0; item < kernel.items(); ++item) run_on_cpu<Deblock>(&kernel, item);
     for (int index = 0; index < 3; ++index)
       deblock_in_order(geometry, edges, index, geometry.plane(expected.data(), index));

@@ -19,17 +19,53 @@ class Importance : public KernelRig {
     return along(from % kAcross - to % kAcross, vector.x) * along(from / kAcross - to / kAcross, vector.y);
   }
 
+  static double wanted_qp(int qp, const BlockMeasure& measure, uint32_t importance) {
+    return qp + (std::max(measure.log_energy / 256.0, 10.0) - 14.43) -
+           2 * std::log2(1 + importance / double{kOwnImportance});
+  }
+  static double inherited(const BlockLink& link, const BlockMeasure& measure, double qp) {
+    return 1 - link.cost / (measure.intra_cost + 400 * std::exp2((qp - 29) / 6));
+  }
+
+  std::vector<MacroblockQp> assign(const std::vector<BlockMeasure>& measures, const uint32_t* importance,
+                                   const BlockLink* links) {
+    AssignQps kernel{};
+    kernel.geometry = geometry;
+    kernel.measures = upload(measures);
+    kernel.importance = importance;
+    kernel.links = links;
+    kernel.qp = 30 * 256;
+    kernel.emphasis = emphasis;
+    kernel.change_cost = kChangeCost;
+    kernel.bit_cost = 400;
+    kernel.qp_max = 51;
+    kernel.qps = zeros<MacroblockQp>(kCount);
+    kernel.totals = zeros<PictureTotals>(1);
+    launch(kernel, geometry.rows);
+    return fetch(kernel.qps, kCount);
+  }
+
+  // The QP may be off the wanted one, and the worth of a bit then makes up the rest: it doubles in 3 QPs.
+  static double effective_qp(const MacroblockQp& qp) { return qp.qp + 3 * std::log2(qp.bit_cost / 400.0); }
+
+  static constexpr int kChangeCost = 10 * 256;
+  const Emphasis emphasis{.energy_strength = 256,
+                          .importance_strength = 2 * 256,
+                          .persistence_strength = 3 * 256,
+                          .least_log_energy = 10 * 256,
+                          .texture_weight = 0,
+                          .b_layer_step = 0};
   const Geometry geometry = Geometry::of(kAcross, kCount / kAcross);
 };
 RUN_ON_EACH_BACKEND(Importance);
 
-TEST_P(Importance, FlowsToTheReferencesByOverlapAndByHowMuchPredictionSaves) {
-  constexpr int kNoise = 200;
+TEST_P(Importance, FlowsToTheReferencesByOverlapAndByWhatEachMacroblocksQuantiserLeavesUncoded) {
   constexpr int kSecondWeight = 21;
   std::vector<BlockMeasure> measures(kCount);
   std::vector<BlockLink> links(kCount);
   std::vector<uint32_t> own(kCount);
   for (int i = 0; i < kCount; ++i) {
+    measures[i].log_energy = static_cast<int16_t>(between(8 * 256, 20 * 256));
     measures[i].intra_cost = static_cast<uint16_t>(between(16, 3000));
     for (h264::QuarterPel& vector : links[i].vectors)
       vector = {static_cast<int16_t>(between(-70, 70)), static_cast<int16_t>(between(-70, 70))};
@@ -43,7 +79,7 @@ TEST_P(Importance, FlowsToTheReferencesByOverlapAndByHowMuchPredictionSaves) {
                                         upload(own),
                                         {zeros<uint32_t>(kCount), zeros<uint32_t>(kCount)},
                                         kSecondWeight};
-  PropagateImportance kernel{geometry, kNoise, {first, first}};
+  PropagateImportance kernel{geometry, 35 * 256, emphasis, {first, first}};
   kernel.steps[1].importance = nullptr;
   launch(kernel, 2 * runs_of(geometry));
 
@@ -55,10 +91,13 @@ TEST_P(Importance, FlowsToTheReferencesByOverlapAndByHowMuchPredictionSaves) {
       for (int from = 0; from < kCount; ++from) {
         const BlockLink& link = links[from];
         const double area = (link.lists >> list & 1) != 0 ? overlap(from, link.vectors[list], to) : 0;
-        const double share = link.lists != 3 ? 1 : (list == 1 ? kSecondWeight : 64 - kSecondWeight) / 64.0;
-        const double most = (own[from] + 2 * kOwnImportance) * share * area;
-        expected += most * (1 - link.cost / static_cast<double>(measures[from].intra_cost + kNoise));
-        rounding += area > 0 ? most / 256 + 5 : 0;  // The saving is in 256ths, and each step truncates.
+        const double share =
+            link.lists != 3 ? 1 : (list == 1 ? kSecondWeight : 64 - kSecondWeight) / 64.0 * 14 / 16;
+        for (const uint32_t importance : {own[from], 0U}) {
+          const double most = (importance + kOwnImportance) * share * area;
+          expected += most * inherited(link, measures[from], wanted_qp(35, measures[from], importance));
+          rounding += area > 0 ? most / 128 + 3 : 0;  // The share is in 256ths, and each step truncates.
+        }
       }
       EXPECT_NEAR(received[to], expected, rounding) << "list " << list << ", macroblock " << to;
     }
@@ -72,29 +111,29 @@ TEST_P(Importance, EachDoublingLowersTheQpByItsStrengthAndEachOfEnergyRaisesIt) 
     measures[i].log_energy = static_cast<int16_t>(between(8 * 256, 20 * 256));
     importance[i] = between(0, 1 << between(6, 16));
   }
-  const AssignQps kernel{.geometry = geometry,
-                         .measures = upload(measures),
-                         .importance = upload(importance),
-                         .qp = 30 * 256,
-                         .energy_strength = 256,
-                         .importance_strength = 2 * 256,
-                         .bit_cost = 400,
-                         .qp_min = 0,
-                         .qp_max = 51,
-                         .chroma_qp_offset = 0,
-                         .region_count = 0,
-                         .regions = {},
-                         .qps = zeros<MacroblockQp>(kCount),
-                         .totals = zeros<PictureTotals>(1)};
-  launch(kernel, geometry.rows);
-  const auto qps = fetch(kernel.qps, kCount);
+  const auto qps = assign(measures, upload(importance), nullptr);
+  for (int i = 0; i < kCount; ++i)
+    EXPECT_NEAR(effective_qp(qps[i]), wanted_qp(30, measures[i], importance[i]), 0.15) << "macroblock " << i;
+}
+
+TEST_P(Importance, ARowsQpHoldsThroughRipplesAndChangesAtAStep) {
+  std::vector<BlockMeasure> measures(kCount);
+  // Each row wants 30 and then 35, give or take one.
+  for (int i = 0; i < kCount; ++i)
+    measures[i].log_energy =
+        static_cast<int16_t>(14 * 256 + 110 + 256 * ((i % kAcross < 5 ? 0 : 5) + (i % 2 == 0 ? 1 : -1)));
+  const auto qps = assign(measures, nullptr, nullptr);
+  for (int i = 0; i < kCount; ++i) EXPECT_EQ(qps[i].qp, i % kAcross < 5 ? 30 : 35) << "macroblock " << i;
+}
+
+TEST_P(Importance, WithoutALookaheadAMacroblockIsFinerTheMorePredictableItIs) {
+  std::vector<BlockMeasure> measures(kCount, {2000, 14 * 256 + 110});
+  std::vector<BlockLink> links(kCount);
+  for (int i = 0; i < kCount; ++i) links[i] = {{}, static_cast<uint16_t>(between(8, 2000)), 1};
+  const auto qps = assign(measures, nullptr, upload(links));
   for (int i = 0; i < kCount; ++i) {
-    const double wanted = 30 + (measures[i].log_energy / 256.0 - 14.43) -
-                          2 * std::log2(1 + importance[i] / double{kOwnImportance});
-    // The QP may hold the last one's value, and the worth of a bit then makes up the rest: it doubles in 3
-    // QPs.
-    EXPECT_NEAR(qps[i].qp, wanted, 2.25) << "macroblock " << i;
-    EXPECT_NEAR(qps[i].qp + 3 * std::log2(qps[i].bit_cost / 400.0), wanted, 0.1) << "macroblock " << i;
+    const double series = 1 / (1 - inherited(links[i], measures[i], 30) * 16 / 17);
+    EXPECT_NEAR(effective_qp(qps[i]), 30 - 3 * (std::log2(series) - 2), 0.35) << "macroblock " << i;
   }
 }
 

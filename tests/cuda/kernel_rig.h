@@ -7,6 +7,7 @@
 
 #include "common/h264/tables/transform.h"
 #include "cuda/device/buffers.h"
+#include "cuda/kernels/code/code.h"
 #include "cuda/kernels/loop_filter/loop_filter.h"
 #include "cuda/kernels/search/search.h"
 #include "tests/cuda/on_each_backend.h"
@@ -65,6 +66,7 @@ class SceneRig : public KernelRig {
   static constexpr int kAcross = 6;
   static constexpr int kDown = 4;
   static constexpr int kCount = kAcross * kDown;
+  static constexpr size_t kPayloadWords = size_t{kCount} * h264::kMaxPayloadWords;
   static constexpr VectorLimits kLimits{.max_x = 64, .max_y = 48, .refreshed_rows = 0};
 
   // Each reference is a texture of its own.
@@ -98,6 +100,27 @@ class SceneRig : public KernelRig {
                      static_cast<uint16_t>(between(16, 96)), between(300, 500)});
     }
     picture = {{geometry, 1}, upload(source.bytes), upload(qps)};
+    make_prices();
+  }
+
+  // Codes the source with this motion.
+  CodedOutput code_inter(const std::vector<h264::MacroblockMotion>& motion) {
+    const CodedOutput output{zeros<h264::Macroblock>(kCount),
+                             zeros<uint16_t>(kPayloadWords),
+                             zeros<uint8_t>(geometry.picture_bytes()),
+                             upload(motion),
+                             zeros<uint32_t>(kCount),
+                             zeros<uint32_t>(kDown),
+                             zeros<PictureTotals>(1)};
+    launch(CodeInter{picture,
+                     references,
+                     residual,
+                     upload(std::vector(kCount, Decision::of(false, 0))),
+                     true,
+                     output,
+                     {}},
+           kCount);
+    return output;
   }
 
   // A vector of up to `reach` steps of `step` quarter pixels, into any picture of the list.
@@ -109,12 +132,17 @@ class SceneRig : public KernelRig {
 
   [[nodiscard]] plain::Residual plain_residual(int macroblock, const h264::MacroblockMotion& motion) const {
     return plain::quantise(plain::read(source, macroblock), plain::predict(frames, macroblock, motion),
-                           qps[macroblock], residual);
+                           qps[macroblock], residual, table);
   }
 
   const Geometry geometry = Geometry::of(kAcross, kDown);
   const ModePrices prices = prices_for(true).modes;
-  ResidualCoding residual{.prices = prices_for(true).residual, .transform_8x8 = true, .drop_levels = false};
+  ResidualCoding residual{.prices = prices_for(true).residual,
+                          .table = nullptr,
+                          .texture_weight = 0,
+                          .transform_8x8 = true,
+                          .drop_levels = false};
+  PriceTable table{};
   plain::Lists frames;
   plain::Frame source{geometry};
   std::vector<MacroblockQp> qps;
@@ -122,6 +150,23 @@ class SceneRig : public KernelRig {
   CurrentPicture picture{};
 
  private:
+  // Prices of about the usual sizes, which differ wherever they can.
+  void make_prices() {
+    const auto price = [&](int least, int most) { return static_cast<uint8_t>(between(least, most)); };
+    for (PositionPrices& position : table.positions)
+      position = {price(2, 24), price(30, 80), price(30, 80), 0};
+    for (MagnitudePrices& of : table.magnitudes) {
+      of = {{price(2, 10), price(10, 30)},
+            {price(40, 70), price(10, 40)},
+            price(8, 30),
+            static_cast<int8_t>(between(-8, 40)),
+            {}};
+    }
+    for (int16_t& skip : table.skips) skip = static_cast<int16_t>(between(-20, 20));
+    residual.table = upload(std::vector{table});
+    residual.texture_weight = between(0, 2) * 128;
+  }
+
   // Random values eight samples apart with slopes between them, so that a search can walk downhill.
   plain::Frame texture() {
     plain::Frame frame(geometry);

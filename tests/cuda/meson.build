@@ -11,6 +11,8 @@ cuda_test_sources = files(
   'memory_cache_test.cpp',
   'occupancy_test.cpp',
   'plain_coding.cpp',
+  'polish_test.cpp',
+  'prices_test.cpp',
   'primitives_test.cpp',
   'propose_test.cpp',
   'quantiser_test.cpp',

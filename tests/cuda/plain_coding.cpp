@@ -75,7 +75,17 @@ int in_steps(int value, int forward_scale, int shift) {
   return static_cast<int>(int64_t{value} * forward_scale / (int64_t{1} << shift));
 }
 
-int bounded_square(int value) { return std::min(value * value, 511 * 511); }
+int dropped_error(int value) { return std::min(std::abs(value), 511) * std::min(std::abs(value), 2047); }
+
+// The error that a level leaves, over that of dropping the coefficient.
+int error_change(int value, int level) {
+  const int size = std::abs(value);
+  if (level == 1 && size > 511) return error_change(511, 1);
+  return (size - 64 * level) * (size - 64 * level) - dropped_error(value);
+}
+
+int rounded(int value, int least) { return std::max(least, (std::abs(value) + 29) / 64); }
+int doublings(int level) { return static_cast<int>(std::bit_width(static_cast<unsigned>(level))) - 1; }
 
 struct Block {
   std::vector<int> levels;
@@ -83,31 +93,52 @@ struct Block {
   int dropped = 0;
 };
 
-// Takes the cheaper of zero and the rounded level for each coefficient, and then the cheapest place to end.
-// `overhead` is paid once if any level is left.
-Block choose(const std::vector<int>& scaled, const LevelPrices& prices, const MacroblockQp& qp,
-             int overhead) {
-  const auto cost = [&](int price) { return distortion_of_price(price, qp); };
+// Tries every place for a block's last level, and every place for the last one that is over one, or none.
+Block choose(const std::vector<int>& scaled, const PositionPrices* positions, const MagnitudePrices& prices,
+             const MacroblockQp& qp) {
+  constexpr int kNever = 1 << 26;
+  const int unit = (qp.bit_cost + 8) / 16;
+  const int count = static_cast<int>(scaled.size());
+  using Choice = std::pair<int, int>;  // A cost and a level.
+  const auto choice = [&](int i, int turn, int length) {
+    const int size = std::abs(scaled[i]);
+    const int contexts = i + 1 < turn ? 1 : 0;
+    const int flags = i + 1 == length ? positions[i].last : positions[i].level;
+    const int level = rounded(size, 2);
+    const int beyond_two = std::min(prices.more * (level - 2), 40 * doublings(level));
+    const Choice zero{unit * positions[i].zero, 0};
+    const Choice one{size > 36 ? error_change(size, 1) + unit * (flags + prices.one[contexts]) : kNever, 1};
+    const Choice larger{
+        size > 88 ? error_change(size, level) + unit * (flags + prices.two[contexts] + beyond_two) : kNever,
+        level};
+    return i + 1 == turn     ? larger
+           : i + 1 == length ? one
+           : i < turn        ? std::min({zero, one, larger})
+                             : std::min(zero, one);
+  };
   Block block;
-  size_t length = 0;
-  int so_far = overhead;
-  for (const int value : scaled) {
-    const int level = std::max(1, (std::abs(value) + 26) / 64);
-    const int error = std::abs(value) - 64 * level;
-    const int doublings = static_cast<int>(std::bit_width(static_cast<unsigned>(level))) - 1;
-    const int with_level =
-        error * error - bounded_square(value) + cost(prices.nonzero) + doublings * cost(prices.doubling);
-    const bool kept = with_level < cost(prices.zero);
-    block.dropped += bounded_square(value);
-    block.levels.push_back(!kept ? 0 : value < 0 ? -level : level);
-    so_far += kept ? with_level : cost(prices.zero);
-    if (kept && so_far < block.change) {
-      block.change = so_far;
-      length = block.levels.size();
+  for (const int value : scaled) block.dropped += dropped_error(value);
+  for (int length = 1; length <= count; ++length) {
+    for (int turn = 0; turn <= length && std::abs(scaled[length - 1]) > 36; ++turn) {
+      if (turn > 0 && std::abs(scaled[turn - 1]) <= 88) continue;
+      int cost = unit * prices.block;
+      for (int i = 0; i < length; ++i) cost += choice(i, turn, length).first;
+      if (cost >= block.change) continue;
+      block.change = cost;
+      block.levels.resize(length);
+      for (int i = 0; i < length; ++i)
+        block.levels[i] = choice(i, turn, length).second * (scaled[i] < 0 ? -1 : 1);
     }
   }
-  block.levels.resize(length);
   return block;
+}
+
+Block choose_dc(int scaled, const LevelPrices& prices, const MacroblockQp& qp) {
+  const int level = rounded(scaled, 1);
+  const int change = error_change(scaled, level) +
+                     distortion_of_price(prices.nonzero + prices.doubling * doublings(level), qp);
+  return change < 0 ? Block{{scaled < 0 ? -level : level}, change, dropped_error(scaled)}
+                    : Block{{}, 0, dropped_error(scaled)};
 }
 
 // Blocks that one part of coded_block_pattern switches on together.
@@ -137,6 +168,11 @@ struct Quantiser {
   const Pixels& prediction;
   const MacroblockQp& qp;
   const ResidualPrices& prices;
+  const PriceTable& table;
+
+  [[nodiscard]] Block choose_as(int kind, const std::vector<int>& scaled, int first = 0) const {
+    return choose(scaled, &table.positions[first_position_of(kind) + first], table.magnitudes[kind], qp);
+  }
 
   [[nodiscard]] int cost(int price) const { return distortion_of_price(price, qp); }
 
@@ -174,8 +210,7 @@ struct Quantiser {
     for (int quadrant = 0; quadrant < 4; ++quadrant) {
       Group group;
       for (int block = 4 * quadrant; block < 4 * quadrant + 4; ++block) {
-        group.add(choose(scan_4x4(0, block), prices.levels_4x4, qp, cost(prices.levels_4x4.block)),
-                  h264::kLumaSlot + block);
+        group.add(choose_as(kLuma4x4Kind, scan_4x4(0, block)), h264::kLumaSlot + block);
       }
       luma.add(group.if_worth(cost(prices.block_group)));
     }
@@ -185,9 +220,7 @@ struct Quantiser {
   [[nodiscard]] Group luma_8x8() const {
     Group luma;
     for (int quadrant = 0; quadrant < 4; ++quadrant) {
-      Block block = choose(scan_8x8(quadrant), prices.levels_8x8, qp, cost(prices.levels_8x8.block));
-      block.change &= ~1;  // The kernel has no room for this cost's lowest bit.
-      luma.add(block, h264::kLumaSlot + 4 * quadrant);
+      luma.add(choose_as(kLuma8x8Kind, scan_8x8(quadrant)), h264::kLumaSlot + 4 * quadrant);
     }
     return luma;
   }
@@ -199,20 +232,36 @@ struct Quantiser {
     for (int i = 0; i < 8; ++i) {
       const int plane = 1 + i / 4;
       const std::vector<int> scaled = scan_4x4(plane, i % 4);
-      ac.add(choose({scaled.begin() + 1, scaled.end()}, levels, qp, cost(levels.block)),
-             h264::kChromaAcSlot + i, 1);
+      ac.add(choose_as(kChromaKind, {scaled.begin() + 1, scaled.end()}, 1), h264::kChromaAcSlot + i, 1);
       int dc = 0;
       for (int block = 0; block < 4; ++block) {
         const int sign = std::popcount(static_cast<unsigned>(block & i)) % 2 == 0 ? 1 : -1;
         dc += sign * coefficient(kCore4, source, prediction, plane, block, 0, 0);
       }
       const int scaled_dc = in_steps(dc, h264::scale_4x4(qp.chroma_qp % 6, 0).forward, 10 + qp.chroma_qp / 6);
-      all.add(choose({scaled_dc}, levels, qp, 0), h264::kChromaDcSlot + i / 4, i % 4);
+      all.add(choose_dc(scaled_dc, levels, qp), h264::kChromaDcSlot + i / 4, i % 4);
     }
     all.add(ac.if_worth(2 * cost(prices.block_group)));
     return all.if_worth(cost(prices.block_group) + cost(levels.block));
   }
 };
+
+// In 256ths: how much more the error counts for the roughness that the prediction's quadrants lack.
+int texture_weight(const Pixels& source, const Pixels& prediction, int strength) {
+  int lost[4] = {};
+  for (int y = 0; y < 16; ++y) {
+    for (int x = 0; x < 16; ++x) {
+      const auto steps = [&](const Pixels& of) {
+        return (x % 4 > 0 ? std::abs(of[0][y][x] - of[0][y][x - 1]) : 0) +
+               (y % 4 > 0 ? std::abs(of[0][y][x] - of[0][y - 1][x]) : 0);
+      };
+      lost[x / 8 + 2 * (y / 8)] += steps(source) - steps(prediction);
+    }
+  }
+  int loss = 0;
+  for (const int one : lost) loss += std::max(one, 0);
+  return 256 + strength * std::min(256, 256 * loss / (sad(source, prediction) + 64)) / 256;
+}
 
 int exp_golomb_length(int code_number) { return 2 * static_cast<int>(std::bit_width(code_number + 1U)) - 1; }
 
@@ -305,9 +354,12 @@ h264::QuarterPel guess(const Geometry& geometry, int macroblock,
   return h264::quarter_pel(h264::median(a.x, b.x, c.x), h264::median(a.y, b.y, c.y));
 }
 
-Residual quantise(const Pixels& source, const Pixels& prediction, const MacroblockQp& qp,
-                  const ResidualCoding& coding) {
-  const Quantiser quantiser{source, prediction, qp, coding.prices};
+Residual quantise(const Pixels& source, const Pixels& prediction, MacroblockQp qp,
+                  const ResidualCoding& coding, const PriceTable& table) {
+  const int weight = texture_weight(source, prediction, coding.texture_weight);
+  const auto weighed = [&](int cost) { return cost + cost / 16 * (weight - 256) / 16; };
+  qp.bit_cost = qp.bit_cost * 256 / weight;
+  const Quantiser quantiser{source, prediction, qp, coding.prices, table};
   const Group small = quantiser.luma_4x4();
   const Group large = coding.transform_8x8 ? quantiser.luma_8x8() : Group{};
   const bool use_8x8 = large.change < 0 && large.dropped + large.change < small.dropped + small.change;
@@ -315,8 +367,8 @@ Residual quantise(const Pixels& source, const Pixels& prediction, const Macroblo
   const int dropped = small.dropped + all.dropped;
   all.add(use_8x8 ? large : small);
   const int overhead = quantiser.cost(coding.prices.any_levels);
-  return {all.if_worth(overhead).levels, use_8x8, std::min(dropped, all.dropped + all.change + overhead),
-          dropped};
+  return {all.if_worth(overhead).levels, use_8x8,
+          weighed(std::min(dropped, all.dropped + all.change + overhead)), weighed(dropped)};
 }
 
 }  // namespace cudah264::plain

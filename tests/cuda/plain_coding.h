@@ -55,8 +55,8 @@ struct Residual {
   int dropped = 0;  // The distortion with no levels.
 };
 
-// The levels of an inter macroblock.
-Residual quantise(const Pixels& source, const Pixels& prediction, const MacroblockQp& qp,
-                  const ResidualCoding& coding);
+// The levels of an inter macroblock. `table` is the host's copy of the coding's.
+Residual quantise(const Pixels& source, const Pixels& prediction, MacroblockQp qp,
+                  const ResidualCoding& coding, const PriceTable& table);
 
 }  // namespace cudah264::plain

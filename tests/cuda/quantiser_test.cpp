@@ -22,25 +22,9 @@ class InterQuantiser : public SceneRig {
     std::vector<h264::MacroblockMotion> motion(kCount);
     for (auto& one : motion) one = plain::uniform(random_motion(0, 40));
     make_source(motion, noise);
-    constexpr size_t kWords = size_t{kCount} * h264::kMaxPayloadWords;
-    const CodedOutput output{zeros<h264::Macroblock>(kCount),
-                             zeros<uint16_t>(kWords),
-                             zeros<uint8_t>(geometry.picture_bytes()),
-                             upload(motion),
-                             zeros<uint32_t>(kCount),
-                             zeros<uint32_t>(kDown),
-                             zeros<PictureTotals>(1)};
-    launch(CodeInter{picture,
-                     references,
-                     residual,
-                     upload(std::vector(kCount, Decision::of(false, 0))),
-                     true,
-                     output,
-                     {}},
-           kCount);
-
+    const CodedOutput output = code_inter(motion);
     const auto records = fetch(output.records, kCount);
-    const auto payload = fetch(output.payload, kWords);
+    const auto payload = fetch(output.payload, kPayloadWords);
     for (int macroblock = 0; macroblock < kCount; ++macroblock) {
       const plain::Residual expected = plain_residual(macroblock, motion[macroblock]);
       ASSERT_EQ(unpack_levels(records[macroblock], payload), expected.levels) << "macroblock " << macroblock;

@@ -98,8 +98,7 @@ void apply_tune(Wishes& wishes, const Value& value) {
 }
 
 void apply_psy_tune(Wishes& wishes, const Value& value) {
-  using enum PsyTune;
-  wishes.options.psy_tune = std::array{None, None, None, None, Psnr, Ssim}.at(value.number);
+  wishes.options.psy_tune = static_cast<PsyTune>(value.number);
 }
 
 std::vector<Option> preset_options() {
@@ -132,9 +131,9 @@ std::vector<Option> preset_options() {
        apply_tune},
       {choice("psy-tune", "What quality means", 0,
               {{0, "none", "Best for the eye"},
-               {1, "film", "As none"},
-               {2, "animation", "As none"},
-               {3, "grain", "As none"},
+               {1, "film", "Keeps more fine detail"},
+               {2, "animation", "Smoother, for flat colours"},
+               {3, "grain", "Keeps grain and noise, at a cost in bits"},
                {4, "psnr", "For measuring PSNR"},
                {5, "ssim", "For measuring SSIM"}}),
        apply_psy_tune},

@@ -50,7 +50,9 @@ struct Prediction {
   PictureRef picture;
   PictureRef past;
   PictureRef future;
-  h264::Weights weights;  // These apply to the past, and only where there is no future.
+  std::array<h264::Weights, 2> weights;  // For the past and the future.
+
+  [[nodiscard]] bool weighted() const { return weights != decltype(weights){}; }
 };
 
 // The SATD that a prediction leaves, at half size.
@@ -95,6 +97,8 @@ struct PicturePlan {
 
   PictureRef picture;
   h264::SliceType type = h264::SliceType::I;
+  int layer = 0;  // In the pyramid; 0 for I and P pictures.
+  int rank = 0;   // 0 for the pictures that others lean on most.
   bool cut = false;
   bool may_scroll = false;  // The scene has stood still of late, as a screen does.
   bool reference = true;

@@ -6,6 +6,8 @@
 namespace cudah264 {
 
 // The weights that give a reference the brightness and contrast of a picture. Small changes give none.
-h264::Weights fade_weights(const SourceStatistics& picture, const SourceStatistics& reference);
+// A B picture's scales are even, since its header has to halve them.
+h264::Weights fade_weights(const SourceStatistics& picture, const SourceStatistics& reference,
+                           h264::SliceType type = h264::SliceType::P);
 
 }  // namespace cudah264

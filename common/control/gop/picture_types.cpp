@@ -56,9 +56,10 @@ bool PictureTypes::is_cut(int place) const {
   return novelty(place) >= kCutNovelty && jumps;
 }
 
-h264::Weights PictureTypes::weights(const SourceFrame& frame, const SourceFrame& past) const {
+h264::Weights PictureTypes::weights(const SourceFrame& frame, const SourceFrame& reference,
+                                    h264::SliceType type) const {
   if (!settings_.stream.sequence.weighted_pred) return {};
-  return fade_weights(frame.statistics, past.statistics);
+  return fade_weights(frame.statistics, reference.statistics, type);
 }
 
 void PictureTypes::want(int place, int past, int future, std::map<Key, Prediction>& wanted) const {
@@ -67,8 +68,10 @@ void PictureTypes::want(int place, int past, int future, std::map<Key, Predictio
   Prediction prediction{at(place)->picture, at(past)->picture, nullptr, {}};
   if (future != kNone) {
     prediction.future = at(future)->picture;
+    prediction.weights = {weights(*at(place), *at(past), h264::SliceType::B),
+                          weights(*at(place), *at(future), h264::SliceType::B)};
   } else {
-    prediction.weights = weights(*at(place), *at(past));
+    prediction.weights[0] = weights(*at(place), *at(past));
   }
   wanted.emplace(key, prediction);
 }
@@ -125,7 +128,7 @@ void PictureTypes::tell(const Question& question, const Answer& answer) {
       continue;
     }
     const PredictionCost& found = answer.costs.at(i);
-    const bool weighted = prediction.weights != h264::Weights{};
+    const bool weighted = prediction.weighted();
     const bool faded = weighted && 100 * found.cost < (100 - kFadeGainPercent) * found.unweighted_cost;
     const Key key{prediction.picture->display_index(), prediction.past->display_index(),
                   prediction.future ? prediction.future->display_index() : kNone};

@@ -104,7 +104,8 @@ class PictureTypes {
   [[nodiscard]] int novelty(int place) const;
   [[nodiscard]] bool is_cut(int place) const;
 
-  [[nodiscard]] h264::Weights weights(const SourceFrame& frame, const SourceFrame& past) const;
+  [[nodiscard]] h264::Weights weights(const SourceFrame& frame, const SourceFrame& reference,
+                                      h264::SliceType type = h264::SliceType::P) const;
   void want(int place, int past, int future, std::map<Key, Prediction>& wanted) const;
   void want_range(int first, int last, std::map<Key, Prediction>& wanted) const;
   [[nodiscard]] PictureRef motion_hint() const;

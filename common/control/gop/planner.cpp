@@ -115,7 +115,7 @@ void Planner::refresh(const SourceFrame& frame, PlannedPicture& planned) {
 
 Planner::Release Planner::release_window() {
   Release release;
-  if (settings_.importance_strength > 0) {
+  if (settings_.emphasis.importance_strength > 0) {
     // Importance comes from later pictures alone, so it holds until there are more, or the quality changes.
     Propagation wanted = propagation();
     if (std::exchange(propagated_qp_, wanted.qp) != wanted.qp) release.propagation = std::move(wanted);
@@ -142,6 +142,8 @@ Planner::Release Planner::release_window() {
     PicturePlan& plan = planned.plan = std::move(entry.plan);
     plan.picture = frame.picture;
     plan.type = entry.picture.type();
+    plan.layer = entry.picture.layer;
+    plan.rank = entry.rank;
     plan.cut = entry.picture.cut;
     plan.reference = entry.picture.reference;
     since_still_ = is_still(entry.rate) ? 0 : std::min(since_still_ + 1, kLongestScroll);

@@ -6,6 +6,9 @@
 
 namespace cudah264 {
 
+// Pictures' QPs are raised by as much as importance usually lowers their macroblocks'.
+inline constexpr int kUsualImportanceDoublings = 3;
+
 class Quality {
  public:
   explicit Quality(const Settings& settings) : settings_(settings) {}

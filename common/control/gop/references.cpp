@@ -81,14 +81,15 @@ void References::fill_list(const TypedPicture& picture, int list, PicturePlan& p
   header.lists[list].active = static_cast<int>(entries.size());
   for (const Stored& entry : entries) {
     const h264::Weights weights =
-        picture.faded ? fade_weights(picture.frame->statistics, entry.frame->statistics) : h264::Weights{};
+        picture.faded ? fade_weights(picture.frame->statistics, entry.frame->statistics, picture.type())
+                      : h264::Weights{};
     plan.lists[list].push_back({entry.frame->picture, weights});
     if (header.long_term) {
       header.long_term->list.push_back(entry.place);
     } else if (!initial) {
       header.lists[list].reordered.push_back(static_cast<int>(frame_num_ - entry.frame_num));
     }
-    if (!picture.future && settings_.stream.sequence.weighted_pred) header.weights.push_back(weights);
+    if (settings_.stream.sequence.weighted_pred) header.lists[list].weights.push_back(weights);
   }
 }
 

@@ -38,6 +38,8 @@ struct Effort {
   int priced_options;
   // How many of the neighbours' motions the commit stage tries beside skip, up to 2.
   int neighbour_options;
+  // How often the polish stage goes over the picture after the commit stage.
+  int polish_passes;
   // The commit stage runs in tiles of up to this many macroblocks; 0 takes the whole picture. Smaller tiles
   // finish sooner, and guess more of their predictors.
   int tile_columns;

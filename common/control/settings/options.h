@@ -10,7 +10,7 @@
 namespace cudah264 {
 
 enum class Preset { Ultrafast, Superfast, Veryfast, Faster, Fast, Medium, Slow, Slower, Veryslow, Placebo };
-enum class PsyTune { None, Psnr, Ssim };
+enum class PsyTune { None, Film, Animation, Grain, Psnr, Ssim };
 enum class SearchMethod { Full, Fast, Adaptive };
 enum class RateMode { ConstantQp, ConstantQuality, ConstantBitrate, VariableBitrate };
 enum class NalHrd { None, Vbr, Cbr };

@@ -18,11 +18,13 @@ constexpr PresetRow kUltrafast{
     .cabac = false,
     .transform_8x8 = false,
     .weighted = false,
+    .adaptive_prices = false,
     .effort = {.subpel_rounds = 2,
                .bipred_rounds = 0,
                .split_shapes = 0,
                .priced_options = 1,
                .neighbour_options = 0,
+               .polish_passes = 0,
                .tile_columns = 16,
                .tile_rows = 8,
                .intra_budget = 8,
@@ -48,6 +50,7 @@ constexpr PresetRow row_of(Preset preset) {
     row.cabac = true;
     row.transform_8x8 = true;
     row.weighted = true;
+    row.adaptive_prices = true;
     effort.subpel_rounds = 4;
     effort.neighbour_options = 1;
     row.b_tile_columns = 20;
@@ -57,7 +60,7 @@ constexpr PresetRow row_of(Preset preset) {
     effort.both_splits = UsedIn::I;
   }
   if (preset >= Preset::Veryfast) {
-    row.lookahead = 16;
+    row.lookahead = 32;
     effort.split_shapes = 1;
     effort.neighbour_options = 2;
     row.b_tile_columns = 40;
@@ -69,8 +72,6 @@ constexpr PresetRow row_of(Preset preset) {
     effort.split_intra = UsedIn::IAndP;
   }
   if (preset >= Preset::Faster) {
-    row.b_cost_percent = 81;
-    row.lookahead = 24;
     row.p_references = 2;
     row.b_partitions = true;
     effort.priced_options = 2;
@@ -83,7 +84,7 @@ constexpr PresetRow row_of(Preset preset) {
     effort.both_transforms = true;
   }
   if (preset >= Preset::Fast) {
-    row.lookahead = 32;
+    row.lookahead = 40;
     effort.subpel_rounds = 6;
     effort.bipred_rounds = 2;
     effort.split_shapes = 2;
@@ -95,14 +96,13 @@ constexpr PresetRow row_of(Preset preset) {
     effort.intra_budget = 40;
   }
   if (preset >= Preset::Medium) {
-    row.lookahead = 40;
     row.p_references = 3;
     row.b_references = 2;
     effort.intra_budget = 64;
     effort.split_intra = UsedIn::All;
   }
   if (preset >= Preset::Slow) {
-    row.lookahead = 48;
+    row.lookahead = 60;
     row.p_references = 4;
     effort.subpel_rounds = 8;
     effort.bipred_rounds = 4;
@@ -123,11 +123,16 @@ constexpr PresetRow row_of(Preset preset) {
     row.p_references = 5;
     row.b_references = 3;
   }
-  if (preset >= Preset::Veryslow) {  // Placebo adds nothing.
+  if (preset >= Preset::Veryslow) {
     row.lookahead = 96;
     row.p_references = 6;
     effort.subpel_rounds = 10;
     effort.bipred_rounds = 6;
+    effort.polish_passes = 1;
+  }
+  if (preset >= Preset::Placebo) {
+    row.lookahead = 120;
+    effort.polish_passes = 3;
   }
   return row;
 }

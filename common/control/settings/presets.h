@@ -20,6 +20,7 @@ struct PresetRow {
   bool cabac;
   bool transform_8x8;
   bool weighted;
+  bool adaptive_prices;  // With CABAC, the prices of levels follow its probabilities.
   Effort effort;
 };
 

@@ -21,7 +21,8 @@ struct ResidualPrices {
 };
 
 struct ModePrices {
-  int skip;       // A skipped macroblock.
+  int skip;       // A skipped macroblock beside one that is and one that is not.
+  int skip_step;  // What each skipped neighbour takes off that.
   int direct;     // The header of a B_Direct_16x16 macroblock.
   int inter;      // An inter macroblock's type and empty pattern.
   int partition;  // Each further partition.
@@ -32,6 +33,9 @@ struct ModePrices {
 struct Prices {
   ResidualPrices residual;
   ModePrices modes;
+  // Added to the lengths that CABAC's probabilities give, where the prices follow those.
+  LevelPrices surcharges_4x4;
+  LevelPrices surcharges_8x8;
 };
 
 const Prices& prices_for(bool cabac);

@@ -43,11 +43,17 @@ constexpr int kUploadsAhead = 3;
 constexpr int kLivePicturesOnDevice = 2;
 constexpr int kLiveUploadsAhead = 1;
 
-constexpr int kEnergyStrength = 240;
-constexpr int kStillEnergyStrength = 300;
+constexpr int kEnergyStrength = 200;
+constexpr int kStillEnergyStrength = 260;
+constexpr int kLeastLogEnergy = 12 * 256;
 // What measures best starves whatever passes quickly, which the eye sees as smearing.
 constexpr int kMeasuredImportanceStrength = 640;
-constexpr int kImportanceStrength = 440;
+constexpr int kImportanceStrength = 560;
+constexpr int kPersistenceStrength = 450;
+constexpr int kTextureWeight = 48;
+constexpr int kBLayerStep = 150;
+constexpr int kChromaQpOffset = 0;
+constexpr int kDeblockOffset = -1;
 
 // The user's wish, or else the preset's, within what is possible. Only a wish that is overruled is reported.
 template <class T>
@@ -125,7 +131,8 @@ void choose_tools(Settings& settings, const PresetRow& preset) {
   const bool baseline_tools =
       options.cabac == false && options.transform_8x8 == false && options.bframes == 0;
   sequence.weighted_pred = main && preset.weighted && !options.fast_decode && !baseline_tools;
-  sequence.implicit_bipred = settings.bframes > 0 && !options.fast_decode;
+  // A stream's B pictures have one kind of weights or the other, and only explicit ones predict a fade.
+  sequence.implicit_bipred = settings.bframes > 0 && !options.fast_decode && !sequence.weighted_pred;
   settings.deblock = !options.fast_decode;
 
   if (sequence.transform_8x8 || options.profile == Profile::ProgressiveHigh ||
@@ -143,6 +150,7 @@ void choose_tools(Settings& settings, const PresetRow& preset) {
   if (settings.bframes == 0) settings.effort.good_match.for_further_references = 0;
   if (!preset.b_partitions) settings.b_effort.split_shapes = 0;
   settings.prices = prices_for(sequence.cabac);
+  settings.adaptive_prices = sequence.cabac && preset.adaptive_prices;
 }
 
 void choose_level(Settings& settings) {
@@ -178,17 +186,54 @@ void choose_search(Settings& settings) {
       std::min({settings.search_range, level.max_vertical_vector - 1, h264::Motion::kMaxY / 4});
 }
 
-// Measures of luma alone, and those that count chroma for a quarter, want different shares for it.
 void choose_emphasis(Settings& settings) {
   const Options& options = settings.options;
-  const PsyTune tune = options.psy_tune;
-  settings.stream.sequence.chroma_qp_offset = tune == PsyTune::Psnr ? -4 : tune == PsyTune::Ssim ? 0 : -2;
-  if (options.rate.mode == RateMode::ConstantQp) return;
-  settings.energy_strength = tune == PsyTune::Psnr ? 0
-                             : options.still_image ? kStillEnergyStrength
-                                                   : kEnergyStrength;
-  if (settings.lookahead == 0) return;
-  settings.importance_strength = tune == PsyTune::None ? kImportanceStrength : kMeasuredImportanceStrength;
+  h264::Sequence& sequence = settings.stream.sequence;
+  Emphasis& emphasis = settings.emphasis;
+  emphasis = {.energy_strength = options.still_image ? kStillEnergyStrength : kEnergyStrength,
+              .importance_strength = kImportanceStrength,
+              .persistence_strength = kPersistenceStrength,
+              .least_log_energy = kLeastLogEnergy,
+              .texture_weight = options.preset >= Preset::Medium ? kTextureWeight : 0,
+              .b_layer_step = kBLayerStep};
+  sequence.chroma_qp_offset = kChromaQpOffset;
+  sequence.deblock_offset = kDeblockOffset;
+  switch (options.psy_tune) {
+    case PsyTune::None:
+      break;
+    case PsyTune::Film:
+      emphasis.texture_weight = 192;
+      sequence.deblock_offset = -2;
+      break;
+    case PsyTune::Animation:  // Outlines have much energy, and yet they hide no errors.
+      emphasis.energy_strength = emphasis.energy_strength * 2 / 3;
+      emphasis.texture_weight = 0;
+      sequence.deblock_offset = 0;
+      break;
+    case PsyTune::Grain:  // Grain is new in every picture, and would come and go with their quality.
+      emphasis.energy_strength /= 2;
+      emphasis.importance_strength = kImportanceStrength * 2 / 3;
+      emphasis.texture_weight = 384;
+      emphasis.b_layer_step /= 2;
+      sequence.deblock_offset = -2;
+      break;
+    case PsyTune::Psnr:
+      emphasis.energy_strength = 0;
+      sequence.chroma_qp_offset = -4;  // PSNR counts chroma for a quarter.
+      sequence.deblock_offset = 0;
+      [[fallthrough]];
+    case PsyTune::Ssim:
+      emphasis.importance_strength = kMeasuredImportanceStrength;
+      emphasis.texture_weight = 0;
+      emphasis.b_layer_step = 2 * kBLayerStep;
+      break;
+  }
+  const RateMode mode = options.rate.mode;
+  if (mode == RateMode::ConstantQp) emphasis.energy_strength = 0;
+  if (mode == RateMode::ConstantQp || settings.lookahead == 0) emphasis.importance_strength = 0;
+  // Persistence makes the sizes of live frames less even, which a bitrate's small buffer cannot afford.
+  if (mode != RateMode::ConstantQuality || settings.lookahead > 0 || settings.bframes > 0)
+    emphasis.persistence_strength = 0;
 }
 
 void choose_depths(Settings& settings) {

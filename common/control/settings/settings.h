@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/control/settings/effort.h"
+#include "common/control/settings/emphasis.h"
 #include "common/control/settings/options.h"
 #include "common/control/settings/prices.h"
 
@@ -50,9 +51,8 @@ struct Settings {
   Effort effort;
   Effort b_effort;
   Prices prices{};
-  // QPs, in 256ths, for each doubling of a macroblock's energy and of its importance.
-  int energy_strength = 0;
-  int importance_strength = 0;
+  bool adaptive_prices = false;  // They follow CABAC's probabilities.
+  Emphasis emphasis{};
 
   // These never change the stream.
   int pictures_on_device = 1;  // Being coded at a time.

@@ -183,7 +183,8 @@ std::vector<uint8_t> pps_nal(const Sequence& sequence) {  // 7.3.2.2
   out.ue(0);        // num_slice_groups_minus1
   for (const int active : sequence.default_active_refs) out.ue(active - 1);
   out.flag(sequence.weighted_pred);
-  out.put(sequence.implicit_bipred ? 2 : 0, 2);  // weighted_bipred_idc
+  const bool explicit_bipred = sequence.weighted_pred && sequence.max_num_reorder_frames > 0;
+  out.put(sequence.implicit_bipred ? 2 : explicit_bipred ? 1 : 0, 2);  // weighted_bipred_idc
   out.se(kPicInitQp - 26);
   out.se(0);  // pic_init_qs_minus26
   out.se(sequence.chroma_qp_offset);

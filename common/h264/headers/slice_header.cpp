@@ -49,7 +49,7 @@ void write_long_term_list(const LongTerm& long_term, BitWriter& out) {  // 7.3.3
 }
 
 // One flag covers the planes from `first` up to `end`.
-void write_weights(const Weights& weights, int first, int end, BitWriter& out) {
+void write_weights(const Weights& weights, int first, int end, int halvings, BitWriter& out) {
   bool present = false;
   for (int plane = first; plane < end; ++plane) {
     present |= weights.scale[plane] != 1 << kLog2WeightDenominator || weights.offset[plane] != 0;
@@ -57,21 +57,26 @@ void write_weights(const Weights& weights, int first, int end, BitWriter& out) {
   out.flag(present);
   if (!present) return;
   for (int plane = first; plane < end; ++plane) {
-    out.se(weights.scale[plane]);
+    out.se(weights.scale[plane] >> halvings);
     out.se(weights.offset[plane]);
   }
 }
 
 void write_pred_weight_table(const SliceHeader& header, BitWriter& out) {  // 7.3.3.2
   // Where no entry has weights, their denominators might as well be the shortest to write.
-  const bool unweighted =
-      std::ranges::all_of(header.weights, [](const Weights& w) { return w == Weights{}; });
-  out.ue(unweighted ? 0 : kLog2WeightDenominator);  // For luma,
-  out.ue(unweighted ? 0 : kLog2WeightDenominator);  // and for chroma.
-  for (int entry = 0; entry < header.lists[0].active; ++entry) {
-    const Weights weights = entry < std::ssize(header.weights) ? header.weights[entry] : Weights{};
-    write_weights(weights, 0, 1, out);
-    write_weights(weights, 1, 3, out);
+  const bool unweighted = std::ranges::all_of(header.lists, [](const SliceHeader::List& list) {
+    return std::ranges::all_of(list.weights, [](const Weights& w) { return w == Weights{}; });
+  });
+  // The two weights of a bi-prediction may add up to no more than 128 (8.4.3).
+  const int halvings = header.type == SliceType::B ? 1 : 0;
+  out.ue(unweighted ? 0 : kLog2WeightDenominator - halvings);  // For luma,
+  out.ue(unweighted ? 0 : kLog2WeightDenominator - halvings);  // and for chroma.
+  for (const SliceHeader::List& list : std::span(header.lists).first(reference_lists(header.type))) {
+    for (int entry = 0; entry < list.active; ++entry) {
+      const Weights weights = entry < std::ssize(list.weights) ? list.weights[entry] : Weights{};
+      write_weights(weights, 0, 1, halvings, out);
+      write_weights(weights, 1, 3, halvings, out);
+    }
   }
 }
 
@@ -122,14 +127,16 @@ void write_slice_header(const Sequence& sequence, const SliceHeader& header, int
     header.long_term ? write_long_term_list(*header.long_term, out)
                      : write_list_modification(header.lists[list], out);
   }
-  if (header.type == SliceType::P && sequence.weighted_pred) write_pred_weight_table(header, out);
+  const bool implicit = header.type == SliceType::B && sequence.implicit_bipred;
+  if (header.type != SliceType::I && sequence.weighted_pred && !implicit)
+    write_pred_weight_table(header, out);
   if (header.nal_ref_idc != 0) write_reference_marking(header, out);
   if (sequence.cabac && header.type != SliceType::I) out.ue(kCabacInitIdc);
   out.se(header.qp - kPicInitQp);
   out.ue(header.deblock ? 0 : 1);  // disable_deblocking_filter_idc
   if (header.deblock) {
-    out.se(0);  // slice_alpha_c0_offset_div2
-    out.se(0);  // slice_beta_offset_div2
+    out.se(sequence.deblock_offset);  // slice_alpha_c0_offset_div2
+    out.se(sequence.deblock_offset);  // slice_beta_offset_div2
   }
 }
 

@@ -69,10 +69,11 @@ struct Sequence {
   std::optional<Hrd> hrd;
   bool cabac = false;
   bool transform_8x8 = false;
-  bool weighted_pred = false;    // Explicit weights in P slices.
+  bool weighted_pred = false;    // Explicit weights in P slices, and in B slices unless theirs are implicit.
   bool implicit_bipred = false;  // weighted_bipred_idc 2.
   int default_active_refs[2] = {1, 1};
   int chroma_qp_offset = 0;
+  int deblock_offset = 0;  // slice_alpha_c0_offset_div2 and slice_beta_offset_div2 of every slice.
 };
 
 inline constexpr int kLog2MaxFrameNum = 8;
@@ -99,6 +100,8 @@ struct SliceHeader {
     int active = 0;
     // Empty for the initial order of 8.2.4.2. Otherwise CurrPicNum - PicNum of each active entry.
     std::vector<int> reordered;
+    std::vector<Weights>
+        weights;  // By entry, where the slice has explicit ones. A B slice's scales are even.
   };
 
   SliceType type = SliceType::I;
@@ -109,8 +112,7 @@ struct SliceHeader {
   int idr_pic_id = 0;
   int qp = 26;
   List lists[2];
-  std::vector<Weights> weights;  // By list 0 entry, in P slices of a sequence with weighted_pred.
-  std::vector<int> unmarked;     // CurrPicNum - PicNum of references to drop; empty for the sliding window.
+  std::vector<int> unmarked;  // CurrPicNum - PicNum of references to drop; empty for the sliding window.
   std::optional<LongTerm> long_term;  // It stands in for `reordered` and `unmarked`.
   bool deblock = true;
 };

@@ -4,6 +4,7 @@
 #include "cuda/kernels/code/inter_prediction.h"
 #include "cuda/kernels/code/ready_list.h"
 #include "cuda/kernels/code/residual_8x8.h"
+#include "cuda/kernels/code/texture.h"
 #include "cuda/warp/kernel.h"
 
 namespace cudah264 {
@@ -20,9 +21,11 @@ struct Scratch {
 constexpr h264::MbType kInter = h264::MbType::Inter16x16;
 
 // Returns false where no residual pays for itself.
-DEVICE bool code_residual(const CodeInter& k, const Place& place, Scratch& scratch) {
+DEVICE bool code_residual(const CodeInter& k, const Place& unweighed, Scratch& scratch) {
   const ResidualCoding& coding = k.residual;
-  read_source(k.picture, place, scratch.source);
+  read_source(k.picture, unweighed, scratch.source);
+  const Place place =
+      TextureWeight(coding.texture_weight, scratch.source, scratch.samples).cheapen_bits(unweighed);
   Residual4x4 small(coding, place, scratch.source, scratch.samples, false);
   const int other_gain =
       small.chroma().coded - small.chroma().dropped + place.cost_of(coding.prices.any_levels);

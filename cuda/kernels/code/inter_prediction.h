@@ -57,13 +57,25 @@ DEVICE SampleRows predict_rows(const Geometry& geometry, const ReferenceLists& r
   const SkewedRows chroma(plane.at(clip3(-8, plane.width, 8 * place.column + at.chroma_x + (motion.x() >> 3)),
                                    clip3(-8, plane.height, 8 * place.row + at.chroma_y + (motion.y() >> 3))),
                           plane.stride);
-  const SampleRows rows{{average4(first.low, second.low), average4(first.high, second.high)},
-                        bilinear4(chroma.five(0), chroma.five(1), motion.x() & 7, motion.y() & 7)};
-  if (!reference.weighted) return rows;
-  const auto weigh = [&](uint32_t samples, int index) {
-    return weigh4(samples, reference.weights.scale[index], reference.weights.offset[index]);
+  return {{average4(first.low, second.low), average4(first.high, second.high)},
+          bilinear4(chroma.five(0), chroma.five(1), motion.x() & 7, motion.y() & 7)};
+}
+
+// 8.4.2.3.2 with explicit weights. Where one list is used, it stands for both.
+DEVICE SampleRows weigh_rows(const SampleRows& past, const h264::Weights& past_weights,
+                             const SampleRows& future, const h264::Weights& future_weights, int component) {
+  const auto weigh = [&](uint32_t first, uint32_t second, int plane) {
+    const int offset = (past_weights.offset[plane] + future_weights.offset[plane] + 1) >> 1;
+    uint32_t samples = 0;
+    UNROLL for (int i = 0; i < 4; ++i) {
+      const int total =
+          byte_of(first, i) * past_weights.scale[plane] + byte_of(second, i) * future_weights.scale[plane];
+      samples |= static_cast<uint32_t>(clip_sample(((total + 64) >> 7) + offset)) << (8 * i);
+    }
+    return samples;
   };
-  return {{weigh(rows.luma.low, 0), weigh(rows.luma.high, 0)}, weigh(rows.chroma, 1 + at.component)};
+  return {{weigh(past.luma.low, future.luma.low, 0), weigh(past.luma.high, future.luma.high, 0)},
+          weigh(past.chroma, future.chroma, 1 + component)};
 }
 
 // The whole warp predicts a macroblock's luma and chroma, from one list or both in each quadrant.
@@ -72,10 +84,16 @@ DEVICE void predict_inter(const Geometry& geometry, const ReferenceLists& refere
   each_lane([&](int lane) {
     const Motion past = motion.lists[0][lane / 8];
     const Motion future = motion.lists[1][lane / 8];
-    SampleRows rows =
-        predict_rows(geometry, references, place, lane, past.used() ? 0 : 1, past.used() ? past : future);
-    if (past.used() && future.used()) {
-      const SampleRows other = predict_rows(geometry, references, place, lane, 1, future);
+    const int list = past.used() ? 0 : 1;
+    const Motion first = past.used() ? past : future;
+    const bool both = past.used() && future.used();
+    SampleRows rows = predict_rows(geometry, references, place, lane, list, first);
+    const SampleRows other = both ? predict_rows(geometry, references, place, lane, 1, future) : rows;
+    const Reference& one = references.entries[list][first.ref()];
+    const Reference& two = both ? references.entries[1][future.ref()] : one;
+    if (one.weighted || two.weighted) {
+      rows = weigh_rows(rows, one.weights, other, two.weights, row_place(lane).component);
+    } else if (both) {
       const int weight = references.second_weights[past.ref()][future.ref()];
       rows = {
           {blend4(rows.luma.low, other.luma.low, weight), blend4(rows.luma.high, other.luma.high, weight)},

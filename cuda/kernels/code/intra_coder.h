@@ -128,7 +128,7 @@ class IntraCoder {
   DEVICE IntraCost code_4x4(int limit) {
     IntraResult& result = scratch_.split[1];
     const Quantiser4x4 quantiser(place_.qp.qp);
-    const LevelPrices costs = as_costs(coding_.prices.levels_4x4, place_);
+    const LevelCosts costs(*coding_.table, kLuma4x4Kind, 0, place_);
     IntraCost total{shared_.cost + place_.cost_of(k4x4ExtraPrice), shared_.overflows};
     NO_UNROLL for (int step = 0; step < 10; ++step) {
       Lanes<bool> active;
@@ -153,9 +153,9 @@ class IntraCoder {
         int scaled[16];
         quantiser.transform(load_block4(&scratch_.source.luma[block.y][block.x], 16), predictions[lane],
                             scaled);
-        const Run<16>& run = runs[lane] = choose_levels(scaled, costs);
+        const Run<16>& run = runs[lane] = search_levels(scaled, costs);
         return RankedMode::of(
-            run.dropped + lesser(0, run.ending + costs.block) + mode_cost(lane % 16, predicted[lane]),
+            run.dropped + lesser(0, run.best().cost + costs.block()) + mode_cost(lane % 16, predicted[lane]),
             lane % 16);
       }));
       const auto wins = [&](int lane) { return active[lane] && winners[lane].index() == lane % 16; };
@@ -167,12 +167,12 @@ class IntraCoder {
         if (!wins(lane)) return;
         const IntraBlock& block = blocks[lane];
         const int index = h264::block_index(block.x / 4, block.y / 4);
-        Run<16>& run = runs[lane];
-        keep_levels(run, run.ending + costs.block < 0 && !coding_.drop_levels,
-                    result.levels.slots[h264::kLumaSlot + index]);
+        int levels[16];
+        keep_levels(runs[lane], costs, runs[lane].best().cost + costs.block() < 0 && !coding_.drop_levels,
+                    levels, result.levels.slots[h264::kLumaSlot + index]);
         store_block4(&result.samples.luma[block.y][block.x], 16,
-                     quantiser.reconstruct(run.levels, quantiser.dequantise_dc(run.levels[0]),
-                                           predictions[lane], largest[lane]));
+                     quantiser.reconstruct(levels, quantiser.dequantise_dc(levels[0]), predictions[lane],
+                                           largest[lane]));
         set_mode(result, index, lane % 16, predicted[lane]);
       });
       total.overflows |= ballot([&](int lane) { return largest[lane] > kLargestResidual; }) != 0;

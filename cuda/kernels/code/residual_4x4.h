@@ -71,12 +71,11 @@ class Quantiser4x4 {
   h264::Scale scales_[3];
 };
 
-// Zeroes the levels that are not kept, and stores the rest.
-DEVICE void keep_levels(Run<16>& run, bool keep, int16_t* slot) {
-  UNROLL for (int i = 0; i < 16; ++i) {
-    if (!keep || i >= run.length) run.levels[i] = 0;
-    slot[i] = static_cast<int16_t>(run.levels[i]);
-  }
+// Works out a 4x4 block's levels, which are all zero unless it is kept, and stores them too.
+DEVICE void keep_levels(const Run<16>& run, const LevelCosts& costs, bool keep, int (&levels)[16],
+                        int16_t* slot) {
+  follow_path(run, costs, run.best().turn, keep ? run.best().length : 0, levels);
+  UNROLL for (int i = 0; i < 16; ++i) slot[i] = static_cast<int16_t>(levels[i]);
 }
 
 // Distortion plus the price of the levels, and the distortion without any.
@@ -91,28 +90,29 @@ class Residual4x4 {
   DEVICE Residual4x4(const ResidualCoding& coding, const Place& place, const Samples& source,
                      const Samples& prediction, bool intra_16x16)
       : intra_16x16_(intra_16x16) {
-    const LevelPrices costs = as_costs(coding.prices.levels_4x4, place);
     Lanes<int> dc;
     each_lane([&](int lane) {
       quantisers_[lane] = Quantiser4x4(lane < 16 ? place.qp.qp : place.qp.chroma_qp);
+      costs_[lane] = LevelCosts(*coding.table, lane < 16 ? kLuma4x4Kind : kChromaKind, 0, place);
       int scaled[16] = {};
       dc[lane] = lane < kBlocks
                      ? quantisers_[lane].transform(block_of(source, lane), block_of(prediction, lane), scaled)
                      : 0;
       if (separate_dc(lane)) scaled[0] = 0;
-      runs_[lane] = choose_levels(scaled, costs);
+      runs_[lane] = search_levels(scaled, costs_[lane]);
     });
     dc = transform_dc(dc);
 
     Lanes<int> dropped;
     Lanes<int> dc_gain;
     const auto gain = per_lane([&](int lane) {
-      const int scaled[1] = {separate_dc(lane) ? quantisers_[lane].scale_dc(dc[lane], lane < 16 ? 2 : 1) : 0};
-      const Run<1> run = choose_levels(scaled, costs);
-      dc_gain[lane] = lesser(0, run.ending);
-      dc_levels_[lane] = run.ending < 0 ? run.levels[0] : 0;
-      dropped[lane] = runs_[lane].dropped + run.dropped;
-      return lesser(0, runs_[lane].ending + costs.block - (separate_dc(lane) ? costs.zero : 0));
+      const int scaled = separate_dc(lane) ? quantisers_[lane].scale_dc(dc[lane], lane < 16 ? 2 : 1) : 0;
+      const LoneLevel lone = choose_lone_level(scaled, coding.prices.levels_4x4, place);
+      dc_gain[lane] = lone.cost;
+      dc_levels_[lane] = lone.level;
+      dropped[lane] = runs_[lane].dropped + dropped_error(magnitude(scaled));
+      const LevelCosts& costs = costs_[lane];
+      return lesser(0, runs_[lane].best().cost + costs.block() - (separate_dc(lane) ? costs.zero(0) : 0));
     });
 
     // coded_block_pattern switches blocks on in groups, and each group has to pay for itself.
@@ -125,7 +125,8 @@ class Residual4x4 {
         per_lane([&](int lane) { return lane % 4 == 0 ? lesser(0, by_quadrant[lane] + group_cost) : 0; });
     const int luma_ac = intra_16x16 ? lesser(0, of_luma(gain, true) + 3 * group_cost) : of_luma(paying, true);
     const int chroma_ac = lesser(0, of_luma(gain, false) + 2 * group_cost);
-    const int chroma = lesser(0, chroma_ac + of_luma(dc_gain, false) + group_cost + costs.block);
+    const int chroma = lesser(
+        0, chroma_ac + of_luma(dc_gain, false) + group_cost + place.cost_of(coding.prices.levels_4x4.block));
     luma_.dropped = of_luma(dropped, true);
     luma_.coded = luma_.dropped + luma_ac + (intra_16x16 ? of_luma(dc_gain, true) : 0);
     chroma_.dropped = of_luma(dropped, false);
@@ -150,17 +151,17 @@ class Residual4x4 {
     each_lane([&](int lane) {
       largest[lane] = 0;
       if (lane >= kBlocks || (lane < 16 && !with_luma)) return;
-      Run<16>& run = runs_[lane];
+      int own[16];
       const Quantiser4x4& quantiser = quantisers_[lane];
-      keep_levels(run, kept_[lane],
+      keep_levels(runs_[lane], costs_[lane], kept_[lane], own,
                   levels.slots[lane < 16 ? h264::kLumaSlot + lane : h264::kChromaAcSlot + lane - 16]);
-      int scaled_dc = quantiser.dequantise_dc(separate_dc(lane) ? dc[lane] : run.levels[0]);
+      int scaled_dc = quantiser.dequantise_dc(separate_dc(lane) ? dc[lane] : own[0]);
       if (separate_dc(lane)) {
         *dc_slot(levels, lane) = static_cast<int16_t>(dc_levels_[lane]);
         scaled_dc = lane < 16 ? (scaled_dc + 2) >> 2 : scaled_dc >> 1;  // 8.5.10, 8.5.11.2
       }
       store_block4(corner_of(output, lane), stride_of(lane),
-                   quantiser.reconstruct(run.levels, scaled_dc, block_of(prediction, lane), largest[lane]));
+                   quantiser.reconstruct(own, scaled_dc, block_of(prediction, lane), largest[lane]));
     });
     return largest;
   }
@@ -203,6 +204,7 @@ class Residual4x4 {
 
   bool intra_16x16_;
   Lanes<Quantiser4x4> quantisers_;
+  Lanes<LevelCosts> costs_;
   Lanes<Run<16>> runs_;
   Lanes<int> dc_levels_;
   Lanes<bool> kept_;

@@ -52,13 +52,14 @@ class Residual8x8 {
             scale_coefficient(columns[lane].values[y], scale.forward, 13 + qp_ / 6);
       });
     });
-    const LevelPrices costs = as_costs(coding.prices.levels_8x8, place);
+    level_costs_ =
+        per_lane([&](int lane) { return LevelCosts(*coding.table, kLuma8x8Kind, 8 * (lane % 8), place); });
     runs_ = per_lane([&](int lane) {
       int scaled[8];
       UNROLL for (int i = 0; i < 8; ++i) scaled[i] = scratch.values[lane / 8][8 * (lane % 8) + i];
-      return choose_levels(scaled, costs);
+      return search_levels(scaled, level_costs_[lane]);
     });
-    choose_ends(costs.block, coding.drop_levels);
+    choose_paths(coding.drop_levels);
   }
 
   // Each block's costs, which all eight of its lanes hold.
@@ -75,11 +76,12 @@ class Residual8x8 {
   DEVICE Lanes<int> reconstruct(Lanes<Bytes8>& rows, Transposer& scratch, F slots_of) const {
     each_lane([&](int lane) {
       int16_t* slots = slots_of(lane);
+      const int first = 8 * (lane % 8);
+      int levels[8];
+      follow_path(runs_[lane], level_costs_[lane], turns_[lane] - first, lengths_[lane] - first, levels);
       UNROLL for (int i = 0; i < 8; ++i) {
-        const int position = 8 * (lane % 8) + i;
-        const int level = position < lengths_[lane] ? runs_[lane].levels[i] : 0;
-        scratch.values[lane / 8][position] = level;
-        if (slots != nullptr) slots[position] = static_cast<int16_t>(level);
+        scratch.values[lane / 8][first + i] = levels[i];
+        if (slots != nullptr) slots[first + i] = static_cast<int16_t>(levels[i]);
       }
     });
     auto lines = per_lane([&](int lane) {
@@ -131,25 +133,62 @@ class Residual8x8 {
     }
   }
 
-  // Each lane offers to end the block in its run, and the cheapest offer wins.
-  DEVICE void choose_ends(int block_cost, bool drop) {
-    const auto reached = running_sum<8>(per_lane([&](int lane) { return runs_[lane].through; }));
-    // An offer's index is the block's length. Its cost is halved, so that the two fit in a word.
-    using Ending = Ranked<128>;
-    const auto offers = cheapest_in_group<8>(per_lane([&](int lane) {
-      const Run<8>& run = runs_[lane];
-      const int cost = reached[lane] - run.through + run.ending + block_cost;
-      return run.length == 0 || cost >= 0 || drop ? Ending::of(0, 0)
-                                                  : Ending::of(cost >> 1, 8 * (lane % 8) + run.length);
-    }));
-    const auto dropped = group_sum<8>(per_lane([&](int lane) { return runs_[lane].dropped; }));
-    each_lane([&](int lane) {
-      lengths_[lane] = offers[lane].index();
-      costs_[lane] = {dropped[lane] + 2 * offers[lane].cost(), dropped[lane]};
+  // In each lane, the least of zero and the values of the earlier lanes of its block.
+  DEVICE static Lanes<int> least_before(Lanes<int> values) {
+    // The first step moves each value on to the next lane, and the others take a running minimum.
+    UNROLL for (int pass = 0; pass < 4; ++pass) {
+      const int step = pass == 0 ? 1 : 1 << (pass - 1);
+      const auto earlier = shuffle(values, [&](int lane) { return lane - step; });
+      values = per_lane([&](int lane) {
+        return lesser(pass == 0 ? 0 : values[lane], lane % 8 >= step ? earlier[lane] : 0);
+      });
+    }
+    return values;
+  }
+
+  // Joins the runs' paths. Each lane offers to end the block in its run, and the cheapest offer wins.
+  DEVICE void choose_paths(bool drop) {
+    const auto after = running_sum<8>(per_lane([&](int lane) { return runs_[lane].after_turn; }));
+    const auto before = running_sum<8>(per_lane([&](int lane) { return runs_[lane].before_turn; }));
+    // What a block that goes on pays for turning in this run, over never turning.
+    const auto turning = per_lane([&](int lane) {
+      return before[lane] - runs_[lane].before_turn + runs_[lane].turning.cost - after[lane];
     });
+    const auto turned = least_before(turning);
+    const auto offers = per_lane([&](int lane) {
+      const Run<8>& run = runs_[lane];
+      Path earlier = run.ending_after_turn;
+      Path here = run.ending_turned;
+      earlier.cost += after[lane] - run.after_turn + turned[lane];
+      here.cost += before[lane] - run.before_turn;
+      return cheaper_or_shorter(earlier, here);
+    });
+    const auto least = group_minimum<8>(per_lane([&](int lane) { return offers[lane].cost; }));
+    const auto dropped = group_sum<8>(per_lane([&](int lane) { return runs_[lane].dropped; }));
+    const auto gains =
+        per_lane([&](int lane) { return drop ? 0 : lesser(0, least[lane] + level_costs_[lane].block()); });
+    costs_ = per_lane([&](int lane) { return ResidualCost{dropped[lane] + gains[lane], dropped[lane]}; });
+
+    // Pricing needs none of the rest. The first lane with the least cost has the ending, and the turn too
+    // unless an earlier one has.
+    constexpr int kBeyond = 65;
+    const auto ends = group_minimum<8>(per_lane([&](int lane) {
+      return offers[lane].cost == least[lane] ? 8 * (lane % 8) + offers[lane].length : kBeyond;
+    }));
+    const auto winner = [&](int lane) { return lane / 8 * 8 + greater(0, ends[lane] - 1) / 8; };
+    const auto own_turn = shuffle(per_lane([&](int lane) { return offers[lane].turn; }), winner);
+    const auto saved = shuffle(turned, winner);
+    turns_ = group_minimum<8>(per_lane([&](int lane) {
+      const int first = 8 * (lane % 8);
+      if (own_turn[lane] > 0) return lane == winner(lane) ? first + own_turn[lane] : kBeyond;
+      return saved[lane] == 0 ? 0 : turning[lane] == saved[lane] ? first + runs_[lane].turning.turn : kBeyond;
+    }));
+    lengths_ = per_lane([&](int lane) { return gains[lane] < 0 ? ends[lane] : 0; });
   }
 
   int qp_;
+  Lanes<LevelCosts> level_costs_;
+  Lanes<int> turns_;
   Lanes<Run<8>> runs_;
   Lanes<int> lengths_;
   Lanes<ResidualCost> costs_;

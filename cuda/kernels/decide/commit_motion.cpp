@@ -95,6 +95,13 @@ DEVICE int intra_depth(const CommitMotion& k, const TileRow& tile, const Place& 
   return deepest + (type == h264::MbType::Intra16x16 ? 1 : type == h264::MbType::Intra8x8 ? 2 : 3);
 }
 
+// A skip is cheaper among skips. A neighbour that is not in the tile is taken to be like the other one.
+DEVICE int skip_price(const PriceTable& table, Decision left, Decision above) {
+  const int known = int{left.word != 0} + int{above.word != 0};
+  const int skipped = int{left.skipped()} + int{above.skipped()};
+  return table.skips[known == 0 ? 1 : known == 1 ? 2 * skipped : skipped];
+}
+
 // Intra coding grows dearer with the square of its depth, by a quarter at the budget, so that long chains
 // break where inter coding is nearly as good.
 DEVICE int intra_cost(const Proposal& proposal, int depth, int budget) {
@@ -213,7 +220,7 @@ DEVICE ResidualCost price_predicted(const CommitMotion& k, const Place& place, c
 
 // Prices motion that the neighbours imply: that of a skip in the skip warp, and a suggestion in the others.
 DEVICE void offer_predicted(const CommitMotion& k, const Place& place, const Inputs& inputs, int warp,
-                            WarpScratch& own, Offer& offer) {
+                            int skip_price, WarpScratch& own, Offer& offer) {
   const bool inferred = warp == kSkipWarp;
   if (inferred)
     each_index(8, [&](int i) { offer.motion.lists[i / 4][i % 4] = own.inferred.lists[i / 4][i % 4]; });
@@ -225,7 +232,7 @@ DEVICE void offer_predicted(const CommitMotion& k, const Place& place, const Inp
         inferred && k.skip.b_slice() ? k.prices.direct : price_unsplit(k, offer.motion, own.border);
     const ResidualCost residual = price_predicted(k, place, inputs, offer.motion, own);
     cost = residual.coded + place.cost_of(bits);
-    const int skip_cost = k.residual.drop_levels ? -1 : residual.dropped + place.cost_of(k.prices.skip);
+    const int skip_cost = k.residual.drop_levels ? -1 : residual.dropped + place.cost_of(skip_price);
     skipped = inferred && skip_cost <= cost;
     if (skipped) cost = skip_cost;
   }
@@ -302,7 +309,10 @@ DEVICE void make_offer(const CommitMotion& k, const TileRow& tile, int column, c
     offer_proposals(k, place, inputs.proposal, intra_depth(k, tile, place, previous, inputs.proposal, own),
                     own, offer);
   } else {
-    offer_predicted(k, place, inputs, warp, own, offer);
+    offer_predicted(
+        k, place, inputs, warp,
+        skip_price(*k.residual.table, column > tile.left ? previous.decision : Decision{0}, own.above[1]),
+        own, offer);
   }
   if (warp == kProposalWarp) keep_inputs(next, scratch.inputs[1 - column % 2]);
 }

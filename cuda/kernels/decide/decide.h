@@ -19,10 +19,13 @@ struct AssignQps {
   Geometry geometry;
   const BlockMeasure* measures;
   const uint32_t* importance;  // Null where no later picture is known to lean on this one.
-  int qp;                      // In 256ths, like the two strengths, which are QPs for each doubling.
-  int energy_strength;
-  int importance_strength;
-  int bit_cost;  // MacroblockQp::bit_cost where the wanted QP is a whole number.
+  // Stands in for importance where there is no lookahead: how this picture is predicted. May be null.
+  const BlockLink* links;
+  int qp;  // In 256ths.
+  Emphasis emphasis;
+  int change_cost;  // What a change of QP is worth, in 256ths of the square of a QP that is off the wanted
+                    // one.
+  int bit_cost;     // MacroblockQp::bit_cost where the wanted QP is a whole number.
   int qp_min;
   int qp_max;
   int chroma_qp_offset;

@@ -3,6 +3,7 @@
 
 #include "cuda/kernels/code/inter_prediction.h"
 #include "cuda/kernels/code/residual_8x8.h"
+#include "cuda/kernels/code/texture.h"
 
 namespace cudah264 {
 
@@ -41,16 +42,19 @@ DEVICE int plain_error(const Place& place, const Samples& source, const Samples&
 // The whole warp quantises the residual of the scratch's prediction, with the better of the transforms.
 DEVICE ResidualCost price_residual(const ResidualCoding& coding, const Place& place, const Samples& source,
                                    PricingScratch& scratch) {
-  const Residual4x4 small(coding, place, source, scratch.prediction, false);
+  const TextureWeight texture(coding.texture_weight, source, scratch.prediction);
+  const Place weighed = texture.cheapen_bits(place);
+  const Residual4x4 small(coding, weighed, source, scratch.prediction, false);
   int luma = small.luma().coded;
   if (coding.transform_8x8) {
-    const Residual8x8 large(coding, place, luma_rows(source), luma_rows(scratch.prediction),
+    const Residual8x8 large(coding, weighed, luma_rows(source), luma_rows(scratch.prediction),
                             scratch.transposer);
     const ResidualCost cost = large.total();
     if (cost.coded < cost.dropped) luma = lesser(luma, cost.coded);
   }
   const int dropped = small.luma().dropped + small.chroma().dropped;
-  return {lesser(dropped, luma + small.chroma().coded + place.cost_of(coding.prices.any_levels)), dropped};
+  const int coded = luma + small.chroma().coded + weighed.cost_of(coding.prices.any_levels);
+  return {texture.scale(lesser(dropped, coded)), texture.scale(dropped)};
 }
 
 // The cost of a prediction that is taken to need no levels. `bias` comes from another of the same macroblock.

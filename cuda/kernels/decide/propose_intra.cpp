@@ -39,8 +39,7 @@ DEVICE void propose_intra(const ProposeIntra& k, IntraScratch& scratch, int macr
   const Place place(k.picture, macroblock);
   Proposal& proposal = k.proposals[macroblock];
   const IntraChoice choice = price_intra(k, place, proposal, scratch);
-  // Real neighbours predict a little worse than the source's.
-  const int cost = choice.cost.cost + choice.cost.cost / 12;
+  const int cost = choice.cost.cost;
   const bool intra = k.refresh.holds(place.row) || cost < proposal.likely_cost;
   each_lane([&](int lane) {
     if (lane >= 8) return;

@@ -23,12 +23,15 @@ struct Estimator {
   Lanes<GroupPlace> places;
   Lanes<Block4> source;
 
-  [[nodiscard]] DEVICE bool weighted() const { return job.weight_scale != 64 || job.weight_offset != 0; }
+  [[nodiscard]] DEVICE bool weighted(int list) const {
+    return job.weight_scales[list] != 64 || job.weight_offsets[list] != 0;
+  }
 
   [[nodiscard]] DEVICE Block4 prediction(int lane, int list, QuarterPel vector, bool weigh) const {
     Block4 block = predict(k.geometry.pyramid(job.references[list], 1), places[lane], vector);
     if (weigh) {
-      UNROLL for (uint32_t& row : block.rows) row = weigh4(row, job.weight_scale, job.weight_offset);
+      UNROLL for (uint32_t& row : block.rows) row =
+          weigh4(row, job.weight_scales[list], job.weight_offsets[list]);
     }
     return block;
   }
@@ -37,6 +40,17 @@ struct Estimator {
   [[nodiscard]] DEVICE Lanes<int> cost_of(F prediction_of) const {
     return group_sum<4>(per_lane(
         [&](int lane) { return satd_4x4(source[lane], prediction_of(lane)) + kLeastBlockCost / 4; }));
+  }
+
+  [[nodiscard]] DEVICE Lanes<int> cost_of_both(const Lanes<QuarterPel>& past, const Lanes<QuarterPel>& future,
+                                               bool weigh) const {
+    return cost_of([&](int lane) {
+      Block4 block = prediction(lane, 0, past[lane], weigh && weighted(0));
+      const Block4 other = prediction(lane, 1, future[lane], weigh && weighted(1));
+      UNROLL for (int y = 0; y < 4; ++y) block.rows[y] =
+          blend4(block.rows[y], other.rows[y], job.second_weight);
+      return block;
+    });
   }
 
   // Takes the pyramid's vectors to quarter samples, one axis at a time, and gives their costs.
@@ -53,7 +67,8 @@ struct Estimator {
         return quarter_pel(vectors[lane].x + step * ring_x(trial & 3),
                            vectors[lane].y + step * ring_y(trial & 3));
       });
-      const auto cost = cost_of([&](int lane) { return prediction(lane, list, moved[lane], weighted()); });
+      const auto cost =
+          cost_of([&](int lane) { return prediction(lane, list, moved[lane], weighted(list)); });
       each_lane([&](int lane) {
         if (cost[lane] >= best[lane]) return;
         best[lane] = cost[lane];
@@ -100,27 +115,33 @@ DEVICE void estimate_costs(const EstimateCosts& k, NoScratch&, int item) {
   const auto past_side = estimator.vector_cost(past);
   consider(1, past_cost, past_side);
   Lanes<QuarterPel> future = past;
-  if (job.references[1] != nullptr) {
+  Lanes<int> both_sides = past_side;
+  const bool bidirectional = job.references[1] != nullptr;
+  if (bidirectional) {
     const auto future_cost = estimator.refine(1, future);
     const auto future_side = estimator.vector_cost(future);
     consider(2, future_cost, future_side);
-    const auto both = estimator.cost_of([&](int lane) {
-      Block4 block = estimator.prediction(lane, 0, past[lane], false);
-      const Block4 other = estimator.prediction(lane, 1, future[lane], false);
-      UNROLL for (int y = 0; y < 4; ++y) block.rows[y] =
-          blend4(block.rows[y], other.rows[y], job.second_weight);
-      return block;
-    });
-    consider(3, both, per_lane([&](int lane) { return past_side[lane] + future_side[lane]; }));
+    both_sides = per_lane([&](int lane) { return past_side[lane] + future_side[lane]; });
+    consider(3, estimator.cost_of_both(past, future, true), both_sides);
   }
 
   Tally<EstimateTotals>& tally = k.tallies[index];
   add_to_total(&tally.totals.cost, places, best);
-  if (estimator.weighted()) {
-    const auto plain =
-        estimator.cost_of([&](int lane) { return estimator.prediction(lane, 0, past[lane], false); });
-    add_to_total(&tally.totals.unweighted_cost, places,
-                 per_lane([&](int lane) { return lesser(intra[lane], plain[lane] + past_side[lane]); }));
+  if (estimator.weighted(0) || (bidirectional && estimator.weighted(1))) {
+    // The weights may yet be turned down, so the link is the better of the two.
+    auto plain = intra;
+    NO_UNROLL for (int used = 1; used <= (bidirectional ? 3 : 1); ++used) {
+      const auto cost =
+          used == 3 ? estimator.cost_of_both(past, future, false) : estimator.cost_of([&](int lane) {
+            return estimator.prediction(lane, used - 1, used == 1 ? past[lane] : future[lane], false);
+          });
+      const auto side = per_lane([&](int lane) {
+        return used == 1 ? past_side[lane] : both_sides[lane] - (used == 2 ? past_side[lane] : 0);
+      });
+      consider(used, cost, side);
+      plain = per_lane([&](int lane) { return lesser(plain[lane], cost[lane] + side[lane]); });
+    }
+    add_to_total(&tally.totals.unweighted_cost, places, plain);
   }
   finish_group(k.geometry, tally, k.totals[index]);
   each_lane([&](int lane) {

@@ -1,6 +1,7 @@
 // The stages that work on source pictures alone, mostly at half size, ahead of coding.
 #pragma once
 
+#include "common/control/settings/emphasis.h"
 #include "common/h264/macroblock.h"
 #include "cuda/kernels/primitives/geometry.h"
 #include "cuda/warp/kernel_entry.h"
@@ -113,8 +114,8 @@ struct EstimateCosts {
     uint8_t* references[2];  // The second may be null.
     const IntegerPel* fields[2];
     BlockLink* links;
-    int16_t weight_scale;
-    int16_t weight_offset;
+    int16_t weight_scales[2];
+    int16_t weight_offsets[2];
     int second_weight;  // Of 64, in a bi-prediction.
   };
   Geometry geometry;
@@ -138,7 +139,8 @@ struct PropagateImportance {
     int second_weight;
   };
   Geometry geometry;
-  int noise_cost;  // A difference this small is not coded, so all of the reference's error carries over.
+  int qp;  // About the one that the pictures will get, in 256ths. Each macroblock's follows from it,
+  Emphasis emphasis;  // by this.
   Step steps[kMaxBatch];
 };
 

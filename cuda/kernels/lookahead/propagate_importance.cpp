@@ -1,6 +1,6 @@
 // A lane takes a macroblock, and adds what it inherits from each reference to the macroblocks that it points
 // at. The sums are of integers, so their order does not matter.
-#include "cuda/kernels/lookahead/lookahead.h"
+#include "cuda/kernels/lookahead/inheritance.h"
 #include "cuda/kernels/primitives/blocks.h"
 #include "cuda/warp/atomics.h"
 #include "cuda/warp/kernel.h"
@@ -9,6 +9,7 @@ namespace cudah264 {
 namespace {
 
 constexpr uint32_t kMaxImportance = 1 << 18;  // Keeps the products below within a word.
+constexpr int kKeptOfTwo = 14;  // In sixteenths. Two references' errors partly cancel in their mean.
 
 // Shares an amount among the four macroblocks that a block overlaps. A macroblock is 32 vector units wide.
 DEVICE void spread(const Geometry& geometry, uint32_t* importance, int macroblock, QuarterPel vector,
@@ -31,14 +32,12 @@ DEVICE void propagate_importance(const PropagateImportance& k, NoScratch&, int i
     const int macroblock = item % items_per_step * kLanes + lane;
     if (macroblock >= k.geometry.macroblocks()) return;
     const BlockLink link = step.links[macroblock];
-    // The share of a block's information that comes from its references, in 256ths.
-    const int intra = step.measures[macroblock].intra_cost;
-    const int inherited = 256 - 256 * link.cost / (intra + k.noise_cost);
+    const BlockMeasure measure = step.measures[macroblock];
+    const uint32_t importance =
+        step.importance != nullptr ? lesser(step.importance[macroblock], kMaxImportance) : 0;
+    const int inherited = inherited_share(link, measure, k.qp + qp_offset(k.emphasis, measure, importance));
     const uint32_t amount =
-        ((step.importance != nullptr ? lesser(step.importance[macroblock], kMaxImportance) : 0) +
-         kOwnImportance) *
-            inherited >>
-        8;
+        (importance + kOwnImportance) * inherited * (link.lists == 3 ? kKeptOfTwo : 16) >> 12;
     UNROLL for (int list = 0; list < 2; ++list) {
       if ((link.lists >> list & 1) == 0 || step.references[list] == nullptr) continue;
       const int share = link.lists != 3 ? 64 : list == 1 ? step.second_weight : 64 - step.second_weight;

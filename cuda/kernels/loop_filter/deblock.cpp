@@ -55,7 +55,7 @@ DEVICE void each_word(const Geometry& geometry, uint8_t* buffer, const Tile& til
   }
 }
 
-DEVICE void filter_macroblock(Scratch& scratch, int x, int y, int direction) {
+DEVICE void filter_macroblock(Scratch& scratch, int x, int y, int direction, int offset) {
   const EdgeStrengths& own = scratch.edges[y][x];
   // The halo's outer edges have nothing beyond them, and cannot reach the tile. Its inner edges can:
   // they change what the next macroblock's left edge reads, and that what its top edge does.
@@ -68,7 +68,7 @@ DEVICE void filter_macroblock(Scratch& scratch, int x, int y, int direction) {
       const int size = chroma ? 8 : 16;
       const int line = lane & (size - 1);
       const int strength = byte_of(strengths, line >> (chroma ? 1 : 2));
-      const int index = (own.qps[int{chroma}] + other.qps[int{chroma}] + 1) >> 1;
+      const int index = clip3(0, 51, ((own.qps[int{chroma}] + other.qps[int{chroma}] + 1) >> 1) + 2 * offset);
       if (strength == 0 || index < h264::kFirstFilteredIndex || (chroma && edge % 2 != 0)) return;
       const int across = edge * size / 4;
       uint8_t* q = sample_at(scratch, chroma ? lane / 8 - 1 : 0, x * size + (direction == 0 ? across : line),
@@ -94,7 +94,7 @@ DEVICE void deblock(const Deblock& k, Scratch& scratch, int item) {
   for (int phase = 0; phase < phases; ++phase) {
     each_warp<kRows>([&](int y) {
       const int x = phase / 2 - y;
-      if (tile.holds(geometry, x, y)) filter_macroblock(scratch, x, y, phase % 2);
+      if (tile.holds(geometry, x, y)) filter_macroblock(scratch, x, y, phase % 2, k.offset);
     });
   }
   each_warp<kRows>([&](int y) {

@@ -33,6 +33,7 @@ struct Deblock {
   static constexpr int kTileRows = 4;
   Geometry geometry;
   bool enabled;  // False only copies the samples.
+  int offset;    // Sequence::deblock_offset
   const EdgeStrengths* edges;
   uint8_t* unfiltered;
 

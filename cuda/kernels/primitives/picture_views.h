@@ -7,6 +7,7 @@
 #include "common/h264/headers/syntax.h"
 #include "common/h264/motion.h"
 #include "cuda/kernels/primitives/geometry.h"
+#include "cuda/kernels/primitives/price_table.h"
 
 namespace cudah264 {
 
@@ -107,6 +108,8 @@ struct SkipInference {
 // How a prediction's error is turned into levels.
 struct ResidualCoding {
   ResidualPrices prices;
+  const PriceTable* table;
+  int texture_weight;  // As in Emphasis.
   bool transform_8x8;  // Inter macroblocks try the 8x8 transform beside the 4x4.
   bool drop_levels;    // No levels are sent at all, which is rate control's last resort.
 };
