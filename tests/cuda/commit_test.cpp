@@ -233,8 +233,8 @@ TEST_P(Committing, TheWavefrontChoosesWhatAPlainPassInRasterOrderDoes) {
 
 TEST_P(Committing, QuietMacroblocksArePricedByTheirSquaredErrorOrSkippedAtOnce) {
   quiet_saving = QuietSaving::Pricing;
-  for (int picture_count = 0; picture_count < 12; ++picture_count) {
-    make_picture(picture_count % 2 == 0 ? h264::SliceType::P : h264::SliceType::B, 2);
+  for (int picture_count = 0; picture_count < 40; ++picture_count) {
+    make_picture(picture_count % 2 == 0 ? h264::SliceType::P : h264::SliceType::B, 2 + picture_count % 7);
     ASSERT_NO_FATAL_FAILURE(check_picture(kAcross, kDown));
   }
   EXPECT_GT(wins[Kind::SkippedAtOnce], 0);

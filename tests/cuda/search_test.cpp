@@ -149,10 +149,12 @@ TEST_P(MotionSearch, WhereBitsAreDearRefinementLeansTowardsThePredictor) {
 }
 
 TEST_P(MotionSearch, RefinementStopsAtAMatchThatIsGoodEnough) {
-  plant(12, 1, 6);
-  good_match.for_subpel_steps = 250;
-  good_match.for_diagonal_steps = 400;
-  check_refinement();
+  for (const int bits : {100, 200, 400, 800, 1600}) {
+    plant(12, 1, 6);
+    good_match.for_subpel_steps = bits / 4;
+    good_match.for_diagonal_steps = bits;
+    check_refinement();
+  }
 }
 
 TEST_P(MotionSearch, AFurtherReferenceIsSearchedOnlyWhereTheNearestMatchesBadly) {
