@@ -43,7 +43,7 @@ class Call {
   Call()
       : pipeline("videotestsrc is-live=true pattern=ball ! " + raw_caps("I420", 160, 96) + " ! " +
                  encoder("bitrate=200 gop-size=-1") +
-                 " ! rtph264pay config-interval=-1 aggregate-mode=zero-latency ! "
+                 " ! rtph264pay aggregate-mode=zero-latency ! "
                  "application/x-rtp,media=video,encoding-name=H264,payload=96,clock-rate=90000,"
                  "profile-level-id=(string)42e01f,rtcp-fb-nack-pli=true ! webrtcbin name=sender "
                  "webrtcbin name=receiver latency=40 "
