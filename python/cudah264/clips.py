@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING, Any, overload
 
@@ -109,15 +109,27 @@ def encode_many(
                 movie = Movie(None, rate, reader, sample_rate, fragmented, options)
                 with _naming_clip(number):
                     clip = _Clip(movie, reader, frames, sound)
-                results.append(threads.submit(_naming_clip(number)(clip.encode)))
+                # Ctrl-C may come in the middle of submit, so the clip is listed first.
+                results.append(Future())
                 running[results[-1]] = movie
+                threads.submit(_fulfil, results[-1], _naming_clip(number)(clip.encode))
             _wait_until_fewer(running, 1)
         finally:
             # An encoder that is not yet open cannot be cancelled, so ask until all have ended.
-            while wait(running, timeout=0.01).not_done:
-                for movie in running.values():
-                    movie.cancel()
+            while unfinished := [result for result in running if not (result.cancel() or result.done())]:
+                for result in unfinished:
+                    running[result].cancel()
+                wait(unfinished, timeout=0.01)
     return [result.result() or b"" for result in results]
+
+
+def _fulfil(result: Future[bytes | None], work: Callable[[], bytes | None]) -> None:
+    if not result.set_running_or_notify_cancel():
+        return
+    try:
+        result.set_result(work())
+    except BaseException as error:
+        result.set_exception(error)
 
 
 class _Clip:
