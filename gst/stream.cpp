@@ -156,6 +156,8 @@ void Stream::note_time(GstVideoCodecFrame& frame) {
   const GstClockTime input_pts = GST_BUFFER_PTS(frame.input_buffer);
   frame.deadline = running_time_of(segment, input_pts);
   if (!GST_CLOCK_TIME_IS_VALID(input_pts)) frame.pts = GST_CLOCK_TIME_NONE;
+  // The base class makes a frame with no duration last until the segment's end.
+  if (!GST_BUFFER_DURATION_IS_VALID(frame.input_buffer)) frame.duration = GST_CLOCK_TIME_NONE;
   if (!GST_CLOCK_TIME_IS_VALID(frame.deadline)) return;
   time_base_ = {.running_time = static_cast<int64_t>(frame.deadline),
                 .pts = frame.pts,

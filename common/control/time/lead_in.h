@@ -44,7 +44,9 @@ class LeadIn {
   // Takes each packet's DTS in turn.
   int64_t spread(int64_t dts_ns) {
     if (packets_left_ == 0 || !first_) return dts_ns;
-    const int64_t step_ns = std::min(shortest_ns_.value_or(first_->duration_ns), kLongestStepNs);
+    // A frame rate such as 1000/1 is mostly a container's time base, and not a pace.
+    const int64_t guess_ns = first_->duration_ns > kMillisecondNs ? first_->duration_ns : kSecondNs / 30;
+    const int64_t step_ns = std::min(shortest_ns_.value_or(guess_ns), kLongestStepNs);
     return std::min(dts_ns, first_->pts_ns - packets_left_-- * step_ns);
   }
 
