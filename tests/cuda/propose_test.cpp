@@ -183,7 +183,7 @@ TEST_P(Proposing, AQuietMacroblocksSquaredErrorComesNearItsQuantisedCost) {
     const int quantised = plain_residual(macroblock, motion[macroblock]).dropped;
     EXPECT_EQ(proposal.quiet != 0, proposal.costs[0] == proposal.dropped[0]);
     // The quantiser rounds each of its 384 coefficients towards zero.
-    EXPECT_NEAR(proposal.dropped[0], quantised, quantised / 4 + 384);
+    EXPECT_NEAR(proposal.dropped[0], quantised, quantised / 4.0 + 384);
     unquantised += int{proposal.dropped[0] != quantised};
   }
   EXPECT_GT(unquantised, 0);

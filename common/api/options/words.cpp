@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdint>
+#include <memory>
 
 namespace cudah264::api {
 
@@ -33,15 +34,15 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 }
 
 std::optional<double> parse_number(std::string_view word) {
-  const char* end = word.data() + word.size();
+  const char* start = std::to_address(word.begin());
+  const char* end = std::to_address(word.end());
   const auto reads_all = [&](std::from_chars_result result) {
     return result.ec == std::errc{} && result.ptr == end;
   };
-  if (uint32_t whole = 0;
-      word.starts_with("0x") && reads_all(std::from_chars(word.data() + 2, end, whole, 16)))
+  if (uint32_t whole = 0; word.starts_with("0x") && reads_all(std::from_chars(start + 2, end, whole, 16)))
     return whole;
   double number = 0;
-  if (reads_all(std::from_chars(word.data(), end, number)) && std::isfinite(number)) return number;
+  if (reads_all(std::from_chars(start, end, number)) && std::isfinite(number)) return number;
   return std::nullopt;
 }
 
