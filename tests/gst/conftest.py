@@ -98,6 +98,6 @@ def launch(shell):
         # GStreamer 1.22's segmenters may hang after their last segment, behind x264enc too. The files tell
         # whether they got so far.
         may_hang = re.search("dashsink|hlssink2|splitmuxsink", line)
-        shell(f"timeout 12 {line} || (($? == 124))" if may_hang else line)
+        shell(f"timeout 20 {line} || (($? == 124))" if may_hang else line)
 
     return run
