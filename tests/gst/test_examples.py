@@ -22,7 +22,11 @@ def test_a_client_that_joins_the_rtsp_server_late_gets_a_key_frame(shell, tmp_pa
         watch=(ffprobe -v error -analyzeduration 1 -fpsprobesize 0)
         watch+=(-show_entries frame=key_frame,width -of csv=p=0)
         stdbuf -oL "${watch[@]}" "$(<url)" >early & early=$!
-        until (($(wc -l <early) >= 10)); do sleep 0.1; done
+        # The first client brings a key frame too, after the frames that the server had made while it waited.
+        until awk '/^1,320/ { run = 0 } /^0,320/ && ++run > 60 { found = 1 } END { exit !found }' early; do
+          (($(grep -c ^1,320 early) <= 2)) || break
+          sleep 0.1
+        done
         "${watch[@]}" -rtsp_transport tcp -read_intervals %+#15 "$(<url)" >late
         """,
         networked=True,
@@ -30,7 +34,7 @@ def test_a_client_that_joins_the_rtsp_server_late_gets_a_key_frame(shell, tmp_pa
     early, late = (
         re.findall(r"^([01]),320", (tmp_path / name).read_text(), re.MULTILINE) for name in ("early", "late")
     )
-    assert "1" not in early[3:10], "the stream has periodic key frames, so joining proves nothing"
+    assert "0" * 61 in "".join(early), "the stream has periodic key frames, so joining proves nothing"
     assert len(late) >= 10
     assert late[0] == "1"
 
