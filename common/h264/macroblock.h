@@ -33,14 +33,20 @@ inline constexpr int kLumaSlot = 1;       // + luma4x4BlkIdx
 inline constexpr int kChromaDcSlot = 17;  // + iCbCr
 inline constexpr int kChromaAcSlot = 19;  // + 4 * iCbCr + chroma4x4BlkIdx
 inline constexpr int kSlots = 27;
-inline constexpr int kPcmBytes = 384;
+// In 4:4:4, Cb and Cr each have slots of their own, numbered as these first ones are for luma.
+inline constexpr int kPlaneSlots = 17;
+
+PORTABLE constexpr int pcm_bytes(bool full_chroma) { return full_chroma ? 768 : 384; }
 
 // The payload is 16-bit words. Each slot in `coded_slots` has, in slot order, one word whose bit i says that
 // the level at zig-zag position i is not zero, and then those levels, signed, lowest position first.
 //  - AC blocks count their absent DC, so their bit 0 is clear. Chroma DC has bits 0 to 3.
 //  - 8x8 block b fills slots kLumaSlot + 4 * b + k, each with its zig-zag positions 16 * k to 16 * k + 15.
-//  - I_PCM has no slots: its payload is its kPcmBytes samples, in the order of 7.3.5.
-inline constexpr int kMaxPayloadWords = kSlots * 17;
+//  - In 4:4:4, Cb's slots follow luma's, and Cr's follow those.
+//  - I_PCM has no slots: its payload is its samples, in the order of 7.3.5.
+PORTABLE constexpr int most_payload_words(bool full_chroma) {
+  return (full_chroma ? 3 * kPlaneSlots : kSlots) * 17;
+}
 
 struct alignas(16) Macroblock {
   // Indexed by list and by 8x8 quadrant in raster order. A partition's values stand in all its quadrants.
@@ -55,19 +61,23 @@ struct alignas(16) Macroblock {
   };
 
   MbType type;
-  uint8_t qp;                   // QPY. Meaningless unless the macroblock sends mb_qp_delta.
-  uint8_t coded_block_pattern;  // Luma in bits 0 to 3 (0 or 15 in Intra 16x16), chroma in bits 4 and 5.
-  bool transform_8x8;           // False wherever the flag is not sent.
+  uint8_t qp;  // QPY. Meaningless unless the macroblock sends mb_qp_delta.
+  // Luma in bits 0 to 3 (0 or 15 in Intra 16x16), chroma in bits 4 and 5. In 4:4:4, luma's bits stand for all
+  // three planes.
+  uint8_t coded_block_pattern;
+  bool transform_8x8;  // False wherever the flag is not sent.
   uint8_t intra_16x16_mode;
   uint8_t intra_chroma_mode;
   uint8_t direct_quadrants;  // Inter8x8 in a B slice: bit q says that quadrant q is B_Direct_8x8.
   uint8_t padding;
-  uint32_t coded_slots;  // Bit s: slot s has a level that is not zero. The pattern's set bits all have one.
+  uint32_t coded_slots;  // Bit s: slot s has a level that is not zero. The pattern's set bits all have one,
+                         // in some plane.
   uint32_t payload_offset;  // In words.
   union {
     Inter inter;
     Intra intra;
   };
+  uint32_t chroma_slots[2];  // In 4:4:4, what `coded_slots` is for luma. Otherwise zero.
 };
 static_assert(sizeof(Macroblock) == 64);
 

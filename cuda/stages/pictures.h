@@ -91,7 +91,8 @@ inline Priority priority_ahead_of_coding(const Settings& settings) {
 }
 
 inline Geometry geometry_of(const Settings& settings) {
-  return Geometry::of(settings.options.format.width_in_mbs(), settings.options.format.height_in_mbs());
+  const h264::VideoFormat& format = settings.options.format;
+  return Geometry::of(format.width_in_mbs(), format.height_in_mbs(), format.full_chroma());
 }
 
 }  // namespace cudah264

@@ -20,7 +20,7 @@ Workspace::Workspace(const Settings& settings, Device& device) {
     carver.add(ready.blockers, macroblocks);
     zeroed_bytes = carver.used();
     carver.add(output.records, macroblocks);
-    carver.add(output.payload, macroblocks * h264::kMaxPayloadWords);
+    carver.add(output.payload, macroblocks * h264::most_payload_words(false));
     carver.add(output.unfiltered, geometry.picture_bytes());
     carver.add(provisional, macroblocks);
     carver.add(qps, macroblocks);

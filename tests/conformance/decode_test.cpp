@@ -140,7 +140,7 @@ TEST(Decoders, AgreeOnHarshContentWhichStaysWithinTheBitsThatAMacroblockMayTake)
     for (const Bytes& unit : encoded.stream.access_units) largest = std::max(largest, unit.size());
   }
   EXPECT_LE(largest, kMostBytes);
-  EXPECT_GE(largest, size_t{kMacroblocks} * h264::kPcmBytes) << "no picture came near the limit";
+  EXPECT_GE(largest, size_t{kMacroblocks} * h264::pcm_bytes(false)) << "no picture came near the limit";
 }
 
 TEST(Decoders, AgreeOnEveryPreset) {

@@ -128,7 +128,7 @@ class RandomPicture {
     mb.type = draw_type();
     mb.payload_offset = payload_.size();
     if (mb.type == MbType::Pcm) {
-      for (int word = 0; word < kPcmBytes / 2; ++word)
+      for (int word = 0; word < pcm_bytes(false) / 2; ++word)
         payload_.push_back(random_.between(0, 0xFFFF) | 0x0101);
     }
     if (mb.type == MbType::Pcm || mb.type == MbType::Skip) return;

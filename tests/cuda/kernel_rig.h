@@ -66,7 +66,7 @@ class SceneRig : public KernelRig {
   static constexpr int kAcross = 6;
   static constexpr int kDown = 4;
   static constexpr int kCount = kAcross * kDown;
-  static constexpr size_t kPayloadWords = size_t{kCount} * h264::kMaxPayloadWords;
+  static constexpr size_t kPayloadWords = size_t{kCount} * h264::most_payload_words(false);
   static constexpr VectorLimits kLimits{.max_x = 64, .max_y = 48, .refreshed_rows = 0};
 
   // Each reference is a texture of its own.

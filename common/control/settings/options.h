@@ -37,8 +37,10 @@ struct RateCeiling {
 };
 
 struct Options {
-  h264::VideoFormat format;                     // Of the coded pictures. Images of another size are scaled.
-  h264::Profile profile = h264::Profile::High;  // The most that the receiver takes.
+  h264::VideoFormat format;  // Of the coded pictures. Images of another size are scaled.
+  // The most that the receiver takes. 4:4:4 and lossless coding need High444, which is not used without them.
+  h264::Profile profile = h264::Profile::High;
+  bool lossless = false;    // It overrules `rate`.
   std::vector<int> levels;  // By level_idc, those that the receiver takes. Empty takes any.
   h264::NalFormat nal_format = h264::NalFormat::ByteStream;
 

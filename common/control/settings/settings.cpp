@@ -135,9 +135,11 @@ void choose_tools(Settings& settings, const PresetRow& preset) {
   sequence.implicit_bipred = settings.bframes > 0 && !options.fast_decode && !sequence.weighted_pred;
   settings.deblock = !options.fast_decode;
 
-  if (sequence.transform_8x8 || options.profile == Profile::ProgressiveHigh ||
-      (options.profile == Profile::ConstrainedHigh && (sequence.cabac || sequence.weighted_pred))) {
-    sequence.profile = options.profile;
+  if (options.lossless || options.format.full_chroma()) {
+    sequence.profile = Profile::High444;
+  } else if (sequence.transform_8x8 || options.profile == Profile::ProgressiveHigh ||
+             (options.profile == Profile::ConstrainedHigh && (sequence.cabac || sequence.weighted_pred))) {
+    sequence.profile = options.profile == Profile::High444 ? Profile::High : options.profile;
   } else if (sequence.cabac || sequence.weighted_pred || settings.bframes > 0) {
     sequence.profile = Profile::Main;
   }
@@ -256,7 +258,10 @@ void choose_depths(Settings& settings) {
 
 Settings resolve(const Options& options) {
   const h264::VideoFormat& format = options.format;
-  if (format.width < 2 || format.height < 2 || format.width % 2 != 0 || format.height % 2 != 0) {
+  if ((options.lossless || format.full_chroma()) && options.profile != Profile::High444)
+    throw Error(Error::Kind::Settings, "4:4:4 and lossless coding need the profile high-4:4:4");
+  if (!format.full_chroma() &&
+      (format.width < 2 || format.height < 2 || format.width % 2 != 0 || format.height % 2 != 0)) {
     throw Error(Error::Kind::Settings, "the coded width and height must be even and at least 2, not " +
                                            std::to_string(format.width) + "x" +
                                            std::to_string(format.height));
@@ -266,6 +271,8 @@ Settings resolve(const Options& options) {
   Settings settings;
   settings.options = options;
   settings.stream.sequence.format = format;
+  settings.stream.sequence.lossless = options.lossless;
+  if (options.lossless) settings.options.rate = {.mode = RateMode::ConstantQp, .quantizer = 0, .qp_max = 0};
   const PresetRow& preset = preset_row(options.preset);
   choose_key_frames(settings);
   choose_structure(settings, preset);

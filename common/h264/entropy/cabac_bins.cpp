@@ -313,7 +313,7 @@ class RowBinariser {
  private:
   // A batch stays in the first-level cache, and ends only once in many macroblocks.
   static constexpr int kBatchBins = 1024;
-  static constexpr int kMaxMacroblockBins = kPcmBytes * 21 + 1024;
+  static constexpr int kMaxMacroblockBins = pcm_bytes(false) * 21 + 1024;
 
   // Sets up what the macroblocks before `first` would have left behind.
   void resume_at(size_t first, Neighbour* above) {

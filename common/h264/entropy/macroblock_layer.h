@@ -79,7 +79,7 @@ inline int qp_before(const Slice& slice, Rows rows) {
 }
 
 inline std::span<const uint8_t> pcm_samples(const Slice& slice, const Macroblock& mb) {
-  return {reinterpret_cast<const uint8_t*>(&slice.payload[mb.payload_offset]), kPcmBytes};
+  return {reinterpret_cast<const uint8_t*>(&slice.payload[mb.payload_offset]), pcm_bytes(false)};
 }
 
 // A block's levels that are not zero, lowest position first.

@@ -38,7 +38,7 @@ void append_sei(const Sei& sei, NalFormat format, std::vector<uint8_t>& out) {
 
 // 7.4.2.10 bounds a picture's bins by its bytes. Each word adds three bytes to the last NAL unit.
 void write_cabac_zero_words(int64_t bins, int64_t vcl_bytes, int64_t macroblocks, BitWriter& rbsp) {
-  constexpr int kRawMbBits = 8 * kPcmBytes;
+  constexpr int kRawMbBits = 8 * pcm_bytes(false);
   const int64_t least_bytes = (3 * (bins - kRawMbBits / 32 * macroblocks) + 31) / 32;
   if (least_bytes <= vcl_bytes) return;
   const int64_t words = (least_bytes - vcl_bytes + 2) / 3;

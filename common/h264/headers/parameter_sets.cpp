@@ -22,6 +22,8 @@ ProfileCodes profile_codes(Profile profile) {  // A.2
   switch (profile) {
     case Profile::ConstrainedBaseline:
       return {66, 0xE0};  // As browsers spell it: the stream obeys Baseline, Main and Extended.
+    case Profile::High444:
+      return {244, 0};
     case Profile::Main:
       return {77, 0x40};
     case Profile::ConstrainedHigh:

@@ -1,4 +1,4 @@
-// The values that parameter sets and slice headers carry. What is not here is fixed: frames only, 4:2:0,
+// The values that parameter sets and slice headers carry. What is not here is fixed: frames only,
 // 8 bits, one SPS and one PPS, spatial direct prediction, direct_8x8_inference_flag 1, flat scaling lists,
 // constrained_intra_pred_flag 0, and deblocking that crosses slices.
 #pragma once
@@ -11,7 +11,7 @@
 
 namespace cudah264::h264 {
 
-enum class Profile { ConstrainedBaseline, Main, ConstrainedHigh, High, ProgressiveHigh };
+enum class Profile { ConstrainedBaseline, Main, ConstrainedHigh, High, ProgressiveHigh, High444 };
 
 constexpr bool is_high(Profile profile) { return profile >= Profile::ConstrainedHigh; }
 
@@ -36,12 +36,23 @@ struct Colour {
   bool operator==(const Colour&) const = default;
 };
 
+enum class Chroma { Yuv420 = 1, Yuv444 = 3 };  // chroma_format_idc. With matrix 0, the planes are G, B and R.
+
 struct VideoFormat {
-  int width = 0;        // Even.
-  int height = 0;       // Even.
+  int width = 0;        // Even in 4:2:0,
+  int height = 0;       // as is this.
   Fraction frame_rate;  // 0/1 where it is not known.
   Fraction pixel_aspect{1, 1};
   Colour colour;
+  Chroma chroma = Chroma::Yuv420;
+
+  [[nodiscard]] bool full_chroma() const { return chroma == Chroma::Yuv444; }
+  // How far a plane's width and height are shifted down from luma's.
+  [[nodiscard]] int plane_shift(int plane) const { return plane == 0 || full_chroma() ? 0 : 1; }
+  [[nodiscard]] int plane_width(int plane) const { return width >> plane_shift(plane); }
+  [[nodiscard]] int plane_height(int plane) const { return height >> plane_shift(plane); }
+  [[nodiscard]] int plane_samples(int plane) const { return plane_width(plane) * plane_height(plane); }
+  [[nodiscard]] int samples() const { return plane_samples(0) + 2 * plane_samples(1); }
 
   [[nodiscard]] Fraction frame_rate_or_usual() const {
     return frame_rate.numerator > 0 && frame_rate.denominator > 0 ? frame_rate : Fraction{30, 1};
@@ -67,6 +78,7 @@ struct Sequence {
   bool frame_num_gaps = false;  // A receiver may be without some of the reference pictures.
   bool states_order = false;    // pic_order_cnt_type is 0, as it is with reordering; otherwise 2.
   std::optional<Hrd> hrd;
+  bool lossless = false;  // qpprime_y_zero_transform_bypass_flag. Every macroblock then has QP 0.
   bool cabac = false;
   bool transform_8x8 = false;
   bool weighted_pred = false;    // Explicit weights in P slices, and in B slices unless theirs are implicit.

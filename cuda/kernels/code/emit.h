@@ -99,8 +99,8 @@ DEVICE void emit_levels(const CodedOutput& output, const Place& place, const Hea
 
 // Sends the source as it is, which `samples` then holds. Older editions of Annex A forbid a sample of zero.
 DEVICE void emit_pcm(const CodedOutput& output, const Place& place, const Samples& source, Samples& samples) {
-  const int offset = take_ticket(&output.totals->payload_words, h264::kPcmBytes / 2);
-  each_index(h264::kPcmBytes / 2, [&](int i) {
+  const int offset = take_ticket(&output.totals->payload_words, h264::pcm_bytes(false) / 2);
+  each_index(h264::pcm_bytes(false) / 2, [&](int i) {
     const int pair = load<uint16_t>(reinterpret_cast<const uint8_t*>(&source) + 2 * i);
     const auto raised = static_cast<uint16_t>(greater(pair & 255, 1) | greater(pair >> 8, 1) << 8);
     output.payload[offset + i] = raised;

@@ -15,9 +15,11 @@ struct Plane {
   [[nodiscard]] PORTABLE uint8_t* at(int x, int y) const { return origin + (y * stride + x); }
 };
 
-// 4:2:0, in whole macroblocks.
+// 4:2:0 or 4:4:4, in whole macroblocks.
 struct Picture {
   Plane planes[3];
+
+  [[nodiscard]] PORTABLE bool full_chroma() const { return planes[1].width == planes[0].width; }
 };
 
 }  // namespace cudah264
