@@ -67,15 +67,19 @@ class GrowingBuffer {
 class PictureBuffer {
  public:
   // A picture of `size`, rounded up to whole macroblocks.
-  Picture reserve(Extent size, Device& device, Queue& queue) {
+  Picture reserve(Extent size, Device& device, Queue& queue, Subsampling chroma = {}) {
     const int width = round_up(size.width, 16);
     const int height = round_up(size.height, 16);
     const int stride = round_up(width, 128);
     const size_t luma_bytes = static_cast<size_t>(stride) * height;
-    uint8_t* luma = samples_.reserve(luma_bytes * 3 / 2, device, queue);
+    const size_t chroma_bytes = luma_bytes >> (chroma.across + chroma.down);
+    uint8_t* luma = samples_.reserve(luma_bytes + 2 * chroma_bytes, device, queue);
+    const auto chroma_plane = [&](uint8_t* origin) {
+      return Plane{origin, stride >> chroma.across, width >> chroma.across, height >> chroma.down};
+    };
     return {{{luma, stride, width, height},
-             {luma + luma_bytes, stride / 2, width / 2, height / 2},
-             {luma + luma_bytes * 5 / 4, stride / 2, width / 2, height / 2}}};
+             chroma_plane(luma + luma_bytes),
+             chroma_plane(luma + luma_bytes + chroma_bytes)}};
   }
 
  private:

@@ -20,6 +20,11 @@ constexpr int kFullStrength = 100;
 constexpr int kSidesPerBlurReach = 36;
 constexpr int kSidesPerBlurDistance = 4;
 
+// An odd side is not scaled to the next even one, but grows by a repeated line.
+bool side_fits(int image_side, int coded_side) {
+  return image_side == coded_side || round_up(image_side, 2) == coded_side;
+}
+
 // The coded samples that an image's pixels from `start` to `start + length` touch, along one axis.
 std::pair<int16_t, int16_t> coded_span(int64_t start, int64_t length, int image_side, int coded_side) {
   const int64_t low = std::clamp<int64_t>(start, 0, image_side);
@@ -120,7 +125,7 @@ class Ingest::Stages {
 
  private:
   Picture coded_picture(PictureBuffer& buffer, Queue& queue) {
-    return buffer.reserve({format_.width, format_.height}, device_, queue);
+    return buffer.reserve({format_.width, format_.height}, device_, queue, subsampling_of(format_));
   }
 
   ExtremesReader convert(const Image& image, const Picture& out, Queue& queue) {
@@ -149,15 +154,15 @@ class Ingest::Stages {
 
   ExtremesReader convert_and_scale(const Image& image, const Picture& out, Queue& queue) {
     check_size(image);
-    // An odd side grows by a repeated line instead.
-    const bool scaling =
-        round_up(image.width, 2) != format_.width || round_up(image.height, 2) != format_.height;
-    const Picture converted = scaling ? unscaled_.reserve({image.width, image.height}, device_, queue) : out;
-    ExtremesReader extremes = convert(image, converted, queue);
-    if (scaling) {
-      scaler_.run({image.width, image.height, converted_chroma_location(image, format_.colour)}, converted,
-                  out, queue);
-    }
+    const bool fits = side_fits(image.width, format_.width) && side_fits(image.height, format_.height);
+    const Subsampling chroma = converted_subsampling(image, format_);
+    if (fits && chroma == subsampling_of(format_)) return convert(image, out, queue);
+
+    const Extent size = fits ? Extent{format_.width, format_.height} : Extent{image.width, image.height};
+    const Picture unscaled = unscaled_.reserve(size, device_, queue, chroma);
+    ExtremesReader extremes = convert(image, unscaled, queue);
+    scaler_.run({size.width, size.height, chroma, converted_chroma_location(image, format_.colour)}, unscaled,
+                out, queue);
     return extremes;
   }
 

@@ -1,4 +1,4 @@
-// Turns callers' images into the 4:2:0 pictures that are coded: upload, conversion, scaling and filters.
+// Turns callers' images into the pictures that are coded: upload, conversion, scaling and filters.
 #pragma once
 
 #include <functional>

@@ -49,7 +49,7 @@ Layout layout_of(PixelFormat format) {
     case PixelFormat::Y444_16: return {Model::Yuv, kPlanarWords, 0, 0, 16};
     case PixelFormat::YUY2:    return {Model::Yuv, {{{0, 2, 0}, {0, 4, 1}, {0, 4, 3}}}, 1, 0};
     case PixelFormat::UYVY:    return {Model::Yuv, {{{0, 2, 1}, {0, 4, 0}, {0, 4, 2}}}, 1, 0};
-    case PixelFormat::Gray8:   return {Model::Grey, {{{0, 1, 0}, {0, 1, 0}, {0, 1, 0}}}, 1, 1};
+    case PixelFormat::Gray8:   return {Model::Grey, {{{0, 1, 0}, {0, 1, 0}, {0, 1, 0}}}, 0, 0};
     case PixelFormat::RGB:     return rgb_layout(3, 0, 1, 2);
     case PixelFormat::BGR:     return rgb_layout(3, 2, 1, 0);
     case PixelFormat::RGBx:    return rgb_layout(4, 0, 1, 2);
@@ -83,8 +83,18 @@ Range range_of(bool full_range, bool chroma, int bits = 8) {
   return chroma ? Range{128, 224} : Range{16, 219};
 }
 
-// What R, G and B give to Y, Cb or Cr (Table E-5).
+bool is_gbr(const h264::VideoFormat& coded) { return coded.full_chroma() && coded.colour.matrix == 0; }
+
+// Whether a coded plane holds a difference of colours, whose zero is in the middle of its range.
+bool is_difference(const h264::VideoFormat& coded, int component) { return component > 0 && !is_gbr(coded); }
+
+// What R, G and B give to Y, Cb or Cr, or to G, B or R (Table E-5).
 std::array<double, 3> matrix_row(const h264::VideoFormat& coded, int component) {
+  if (is_gbr(coded)) {
+    std::array<double, 3> row{};
+    row[(component + 1) % 3] = 1;
+    return row;
+  }
   constexpr std::array kBt709{0.2126, 0.0722};
   constexpr std::array kBt601{0.299, 0.114};
   const auto [red, blue] = [&]() -> std::array<double, 2> {
@@ -117,7 +127,9 @@ void set_weights(Component& to, int component, const Image& image, const Layout&
     to.bias = row.bias;
     return;
   }
-  const bool chroma = component > 0;
+  if (is_gbr(coded) && layout.model == Model::Yuv && (image.colour.matrix != 0 || layout.chroma_shift_x > 0))
+    throw Error(Error::Kind::Input, "the stream is coded as RGB, so it cannot take an image in YUV");
+  const bool chroma = is_difference(coded, component);
   const Range in = range_of(image.colour.full_range, chroma, layout.bits);
   const Range out = range_of(coded.colour.full_range, chroma);
   // Grey has no colour, whatever its level.
@@ -132,12 +144,13 @@ void set_weights(Component& to, int component, const Image& image, const Layout&
 
 RgbWeights rgb_weights(int component, bool full_range, int bits, const h264::VideoFormat& coded) {
   const Range in = range_of(full_range, false, bits);
-  const Range out = range_of(coded.colour.full_range, component > 0);
+  const bool chroma = is_difference(coded, component);
+  const Range out = range_of(coded.colour.full_range, chroma);
   const double gain = out.span / in.span;
   const std::array<double, 3> row = matrix_row(coded, component);
   // A row for chroma sums to zero, so the level of black does not reach it.
   return {{fixed_point(gain * row[0]), fixed_point(gain * row[1]), fixed_point(gain * row[2])},
-          fixed_point(component > 0 ? out.zero : out.zero - gain * in.zero)};
+          fixed_point(chroma ? out.zero : out.zero - gain * in.zero)};
 }
 
 // Figure E-1: odd locations lie between two columns; 0 and 1 lie between two rows, 2 and 3 on the upper one,
@@ -186,6 +199,12 @@ ImagePlanes planes_of(const Image& image) {
   return result;
 }
 
+Subsampling converted_subsampling(const Image& image, const h264::VideoFormat& coded) {
+  if (is_rgb(image.format) || !coded.full_chroma()) return subsampling_of(coded);
+  const Layout layout = layout_of(image.format);
+  return {layout.chroma_shift_x, layout.chroma_shift_y};
+}
+
 int converted_chroma_location(const Image& image, const h264::Colour& coded) {
   if (is_rgb(image.format)) return coded.chroma_location;
   const Layout layout = layout_of(image.format);
@@ -206,8 +225,9 @@ Convert conversion_of(const Image& image, const ImagePlanes& planes, const h264:
     to.size = component_size(image, layout, component);
     to.pixel_bytes = place.pixel_bytes;
     to.low_ten_bits = layout.low_ten_bits;
-    to.halve_columns = component > 0 && layout.chroma_shift_x == 0;
-    to.halve_rows = component > 0 && layout.chroma_shift_y == 0;
+    const bool filtered = component > 0 && layout.model != Model::Grey;
+    to.halve_columns = filtered && layout.chroma_shift_x < subsampling_of(out).across;
+    to.halve_rows = filtered && layout.chroma_shift_y < subsampling_of(out).down;
     set_weights(to, component, image, layout, coded);
     set_chroma_taps(to.column_taps, to.row_taps, coded.colour.chroma_location);
   }

@@ -36,6 +36,13 @@ void check_size(const Image& image);
 // formats that rgb_layout.h does not describe.
 ImagePlanes planes_of(const Image& image);
 
+inline Subsampling subsampling_of(const h264::VideoFormat& format) {
+  return {format.plane_shift(1), format.plane_shift(1)};
+}
+
+// Of the image once it is converted for a stream in `coded`: along each axis, the coarser of the two.
+Subsampling converted_subsampling(const Image& image, const h264::VideoFormat& coded);
+
 // The chroma_sample_loc_type of the image once it is converted for a stream in `coded`.
 int converted_chroma_location(const Image& image, const h264::Colour& coded);
 

@@ -30,8 +30,12 @@ struct Sampling {
 };
 
 // Figure E-1.
-Sampling chroma_across(int width, int location) { return {width, 2, location % 2 == 1 ? 0.5 : 0}; }
-Sampling chroma_down(int height, int location) {
+Sampling chroma_across(int width, Subsampling chroma, int location) {
+  if (chroma.across == 0) return {width};
+  return {width, 2, location % 2 == 1 ? 0.5 : 0};
+}
+Sampling chroma_down(int height, Subsampling chroma, int location) {
+  if (chroma.down == 0) return {height};
   return {height, 2, location < 2 ? 0.5 : location < 4 ? 0 : 1};
 }
 
@@ -39,7 +43,7 @@ Sampling chroma_down(int height, int location) {
 Taps design(const Sampling& in, const Sampling& out, std::vector<int>& table) {
   const double ratio = static_cast<double>(in.length) / out.length;
   // To shrink without aliasing, the filter widens to the output's samples.
-  const double stretch = std::max(1.0, ratio);
+  const double stretch = std::max(1.0, ratio * out.step / in.step);
   const int reach = static_cast<int>(std::ceil(kLobes * stretch));
   const Taps taps{nullptr, nullptr, std::min(2 * reach, in.count()), round_up(out.count(), 16 / out.step)};
   const size_t start = table.size();
@@ -73,15 +77,17 @@ Taps design(const Sampling& in, const Sampling& out, std::vector<int>& table) {
 
 }  // namespace
 
-void Scaler::design_filters(const Source& source, Queue& queue) {
+void Scaler::design_filters(const Source& source, Subsampling coded, Queue& queue) {
   designed_for_.reset();
   const int from = source.chroma_location;
   const int to = format_.colour.chroma_location;
   std::vector<int> table;
   across_[0] = design({source.width}, {format_.width}, table);
-  across_[1] = design(chroma_across(source.width, from), chroma_across(format_.width, to), table);
+  across_[1] = design(chroma_across(source.width, source.chroma, from),
+                      chroma_across(format_.width, coded, to), table);
   down_[0] = design({source.height}, {format_.height}, table);
-  down_[1] = design(chroma_down(source.height, from), chroma_down(format_.height, to), table);
+  down_[1] =
+      design(chroma_down(source.height, source.chroma, from), chroma_down(format_.height, coded, to), table);
 
   const auto pinned = device_.allocate_pinned<int>(table.size());
   std::ranges::copy(table, pinned.get());
@@ -98,12 +104,13 @@ void Scaler::design_filters(const Source& source, Queue& queue) {
 }
 
 void Scaler::run(const Source& source, const Picture& in, const Picture& out, Queue& queue) {
-  if (designed_for_ != source) design_filters(source, queue);
+  if (designed_for_ != source) design_filters(source, subsampling_of(out), queue);
 
-  const Extent size{extent_of(in).width, extent_of(out).height};
-  const size_t luma_samples = static_cast<size_t>(size.width) * size.height;
-  int16_t* luma = half_scaled_.reserve(luma_samples * 3 / 2, device_, queue);
-  const HalfScaled half_scaled{{luma, luma + luma_samples, luma + luma_samples * 5 / 4}, size};
+  const auto size = [&](int plane) { return Extent{in.planes[plane].width, out.planes[plane].height}; };
+  const auto samples = [&](int plane) { return static_cast<size_t>(size(plane).width) * size(plane).height; };
+  int16_t* luma = half_scaled_.reserve(samples(0) + 2 * samples(1), device_, queue);
+  int16_t* chroma = luma + samples(0);
+  const HalfScaled half_scaled{{luma, chroma, chroma + samples(1)}, {size(0), size(1)}};
 
   const ScaleHeight height{in, {down_[0], down_[1]}, half_scaled};
   queue.launch(height, height.items());

@@ -1,4 +1,5 @@
-// Lanczos scaling: the filters for a pair of sizes, and the kernels that apply them.
+// Lanczos scaling: the filters for a pair of sizes, and the kernels that apply them. They also give 4:4:4
+// the chroma samples that an image lacks.
 #pragma once
 
 #include <optional>
@@ -15,6 +16,7 @@ class Scaler {
   struct Source {
     int width = 0;
     int height = 0;
+    Subsampling chroma;
     int chroma_location = 0;
     bool operator==(const Source&) const = default;
   };
@@ -25,7 +27,7 @@ class Scaler {
   void run(const Source& source, const Picture& in, const Picture& out, Queue& queue);
 
  private:
-  void design_filters(const Source& source, Queue& queue);
+  void design_filters(const Source& source, Subsampling coded, Queue& queue);
 
   Device& device_;
   h264::VideoFormat format_;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <random>
 
+#include "common/support/error.h"
 #include "tests/cuda/ingest_rig.h"
 #include "tests/cuda/on_each_backend.h"
 
@@ -119,6 +120,53 @@ TEST_P(ConvertTest, EveryFormatRoundsToTheNearestLevelAtEveryChromaLocation) {
       expect_nearest_levels(image, result, location);
     }
   }
+}
+
+// Over the whole of `result`, which repeats the last column and row of an image of kSize.
+void expect_plane(const Grid& result, double tolerance, const std::function<double(int x, int y)>& wanted) {
+  for (int y = 0; y < result.height; ++y) {
+    for (int x = 0; x < result.width; ++x) {
+      const double value = wanted(std::min(x, kSize.width - 1), std::min(y, kSize.height - 1));
+      ASSERT_NEAR(result.at(x, y), std::min(value, 255.0), tolerance) << "at " << x << ", " << y;
+    }
+  }
+}
+
+// Eight-bit YUV has whole levels, so it has to arrive as it is.
+TEST_P(ConvertTest, FullChromaKeepsAnOddSizeAndRoundsEverySampleThatTheImageHasToTheNearestLevel) {
+  IngestRig rig(context(), kSize, {.matrix = 1}, h264::Chroma::Yuv444);
+  for (int number = 0; number <= static_cast<int>(RgbFloat32); ++number) {
+    const auto format = static_cast<PixelFormat>(number);
+    TestImage image = TestImage::noise(format, kSize, number);
+    image.colour.full_range = is_rgb(format);
+    const Grids result = rig.run(image);
+    ASSERT_EQ(rig.run(image, {}, {MemoryKind::Device, false}), result);
+    const bool has_all =
+        is_rgb(format) || std::ranges::count(std::array{Y444, Y444_16, Y444_10, VUYA, Gray8}, format) > 0;
+    for (int plane = 0; plane < (has_all ? 3 : 1); ++plane) {
+      SCOPED_TRACE(testing::Message() << "format " << number << ", plane " << plane);
+      expect_plane(result[plane], 0.51, [&](int x, int y) { return ycbcr(image, plane, x, y); });
+    }
+  }
+}
+
+TEST_P(ConvertTest, MatrixZeroTakesRgbAsPlanesOfGreenBlueAndRed) {
+  IngestRig rig(context(), kSize, {.matrix = 0, .full_range = true}, h264::Chroma::Yuv444);
+  for (int number = 0; number <= static_cast<int>(RgbFloat32); ++number) {
+    const auto format = static_cast<PixelFormat>(number);
+    if (!is_rgb(format) && format != Gray8) continue;
+    TestImage image = TestImage::noise(format, kSize, number);
+    image.colour.full_range = true;
+    const Grids result = rig.run(image);
+    for (int plane = 0; plane < 3; ++plane) {
+      SCOPED_TRACE(testing::Message() << "format " << number << ", plane " << plane);
+      const int channel = format == Gray8 ? 0 : (plane + 1) % 3;
+      expect_plane(result[plane], sample_bytes(format) == 1 ? 0 : 0.51,
+                   [&](int x, int y) { return sample(image, channel, x, y); });
+    }
+  }
+  EXPECT_THAT([&] { rig.run(TestImage::noise(Y444, kSize, 0)); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("coded as RGB")));
 }
 
 TEST_P(ConvertTest, FloatsAreScaledFromAnyBlackAndWhiteAndClampedBeyondThem) {

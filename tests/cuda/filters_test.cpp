@@ -112,6 +112,26 @@ TEST(Scaler, ChromaStaysInPlaceBetweenLocations) {
   }
 }
 
+TEST(Scaler, ChromaIsDoubledFromWhereItLiesForFullChroma) {
+  constexpr Extent kOdd{31, 29};
+  for (int from = 0; from < 6; ++from) {
+    for (const PixelFormat format : {PixelFormat::I420, PixelFormat::Y42B}) {
+      TestImage ramps = TestImage::noise(format, kOdd, from);
+      ramps.colour.chroma_location = from;
+      const int rows = ramps.planes[1].height;
+      ramps.planes[1] = Grid(16, rows, [&](int x, int) { return 16 * x + 4 * (from % 2); });
+      ramps.planes[2] = Grid(16, rows, [&](int, int y) {
+        return format == PixelFormat::Y42B ? 8 * y : 16 * y + std::array{4, 0, 8}[from / 2];
+      });
+      const Grids result = IngestRig(use_cpu(), kOdd, {}, h264::Chroma::Yuv444).run(ramps);
+      for (int i = 8; i < 22; ++i) {
+        EXPECT_NEAR(result[1].at(i, 9), 8 * i, 1) << from;
+        EXPECT_NEAR(result[2].at(9, i), 8 * i, 1) << from;
+      }
+    }
+  }
+}
+
 constexpr Extent kScene{144, 80};
 
 // Hard edges, a gradient and fine waves.
@@ -244,6 +264,24 @@ TEST(BackgroundBlur, DoesNothingWithoutARegionInThePicture) {
 using FiltersTest = OnEachBackend;
 RUN_ON_EACH_BACKEND(FiltersTest);
 
+TEST_P(FiltersTest, TreatEachPlaneOfFullChromaAsTheyTreatLuma) {
+  constexpr Extent kCoded{150, 74};
+  for (const Extent size : {kCoded, Extent{201, 43}}) {
+    TestImage image = TestImage::noise(PixelFormat::Y444, size, 5);
+    image.regions = {{10, 10, 20, 9}};
+    const auto twice = [&](const TestImage& input, h264::Chroma chroma) {
+      IngestRig rig(context(), kCoded, {}, chroma);
+      rig.run(input, {.denoise = 90});
+      return rig.run(input, {.denoise = 90, .background_blur = 80});
+    };
+    const Grids result = twice(image, h264::Chroma::Yuv444);
+    for (int plane = 0; plane < 3; ++plane) {
+      const TestImage grey{PixelFormat::Gray8, size, {image.planes[plane]}, {}, image.regions};
+      EXPECT_EQ(result[plane], twice(grey, h264::Chroma::Yuv420)[0]) << "plane " << plane;
+    }
+  }
+}
+
 TEST_P(FiltersTest, GiveTheBytesOfTheOrderlyCpuOnRandomStreams) {
   std::mt19937 random(11);
   const auto draw = [&](int low, int high) { return std::uniform_int_distribution(low, high)(random); };
@@ -251,8 +289,9 @@ TEST_P(FiltersTest, GiveTheBytesOfTheOrderlyCpuOnRandomStreams) {
     const Extent coded{2 * draw(1, 150), 2 * draw(1, 60)};
     const h264::Colour colour{
         .matrix = draw(1, 9), .full_range = draw(0, 1) == 1, .chroma_location = draw(0, 5)};
-    IngestRig orderly(use_cpu(), coded, colour);
-    IngestRig tested(context(), coded, colour);
+    const h264::Chroma chroma = stream % 3 == 2 ? h264::Chroma::Yuv444 : h264::Chroma::Yuv420;
+    IngestRig orderly(use_cpu(), coded, colour, chroma);
+    IngestRig tested(context(), coded, colour, chroma);
     for (int frame = 0; frame < 8; ++frame) {
       const Extent size = draw(0, 1) == 0 ? coded : Extent{draw(1, 300), draw(1, 120)};
       TestImage image = frame % 4 < 2 ? with_noise(scene(0), frame)

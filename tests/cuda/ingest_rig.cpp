@@ -5,6 +5,8 @@
 #include <cmath>
 #include <random>
 
+#include "cuda/stages/pixel_layout.h"
+
 namespace cudah264 {
 
 Grid::Grid(int columns, int rows, const std::function<int(int, int)>& value) : width(columns), height(rows) {
@@ -123,8 +125,9 @@ uint32_t float_bits(PixelFormat format, float value) {
   return (bits >> 16 & 0x8000) | (bits >> 13 & 0x7fff);
 }
 
-IngestRig::IngestRig(const std::shared_ptr<DeviceContext>& context, Extent coded, const h264::Colour& colour)
-    : format_{.width = coded.width, .height = coded.height, .colour = colour},
+IngestRig::IngestRig(const std::shared_ptr<DeviceContext>& context, Extent coded, const h264::Colour& colour,
+                     h264::Chroma chroma)
+    : format_{.width = coded.width, .height = coded.height, .colour = colour, .chroma = chroma},
       device_(context->open(2)),
       ingest_(*device_, workers_, format_),
       queue_(device_->make_queue(Priority::Normal)) {}
@@ -169,7 +172,8 @@ Grids IngestRig::run(const TestImage& source, const Filters& filters, const Plac
 }
 
 Grids IngestRig::run(const Image& image, const Filters& filters) {
-  const Picture target = target_.reserve({format_.width, format_.height}, *device_, *queue_);
+  const Picture target =
+      target_.reserve({format_.width, format_.height}, *device_, *queue_, subsampling_of(format_));
   const ExtremesReader read_extremes = ingest_.run(image, filters, target, *queue_);
 
   Grids result;

@@ -69,7 +69,8 @@ struct Placement {
 
 class IngestRig {
  public:
-  IngestRig(const std::shared_ptr<DeviceContext>& context, Extent coded, const h264::Colour& colour = {});
+  IngestRig(const std::shared_ptr<DeviceContext>& context, Extent coded, const h264::Colour& colour = {},
+            h264::Chroma chroma = h264::Chroma::Yuv420);
 
   // Y, Cb and Cr, in whole macroblocks.
   Grids run(const TestImage& source, const Filters& filters = {}, const Placement& placement = {});

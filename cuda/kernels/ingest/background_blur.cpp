@@ -72,9 +72,9 @@ DEVICE Cell blur_cell(const Plane& in, int x, int y, bool vertical, int reach) {
 
 // A lane takes a cell.
 DEVICE void blur_background(const BackgroundBlur& kernel, NoScratch& /*scratch*/, int item) {
-  const Tile tile = BackgroundBlur::Tiles::locate(extent_of(kernel.out), item);
+  const Tile tile = BackgroundBlur::Tiles::locate(kernel.out, item);
   const Plane& out = kernel.out.planes[tile.plane];
-  const int scale = tile.plane == 0 ? 1 : 2;
+  const int scale = tile.plane == 0 || kernel.out.full_chroma() ? 1 : 2;
   each_lane([&](int lane) {
     const int x = tile.x + 4 * lane;
     if (x >= out.width) return;

@@ -26,7 +26,7 @@ struct BackgroundBlur {
   int box_count;
   Box boxes[kMaxBoxes];
 
-  [[nodiscard]] int items() const { return Tiles::count(extent_of(out)); }
+  [[nodiscard]] int items() const { return Tiles::count(out); }
 };
 
 }  // namespace cudah264

@@ -105,10 +105,10 @@ DEVICE bool is_plain_copy(const Component& from) {
 }
 
 DEVICE void convert(const Convert& kernel, NoScratch& /*scratch*/, int item) {
-  const Tile tile = Convert::Tiles::locate(extent_of(kernel.out), item);
+  const Tile tile = Convert::Tiles::locate(kernel.out, item);
   const Component& from = kernel.components[tile.plane];
   const Plane& out = kernel.out.planes[tile.plane];
-  const Extent size = kernel.size.of_plane(tile.plane);
+  const Extent size = kernel.size.of_plane(tile.plane, subsampling_of(kernel.out));
   const bool plain_copy = is_plain_copy(from);
 
   // Eight lanes a row. A plain copy moves 16 samples at once; otherwise the eight take turns at quads.

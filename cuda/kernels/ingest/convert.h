@@ -1,4 +1,4 @@
-// Makes 8-bit 4:2:0 of YUV, grey or packed RGB.
+// Makes 8-bit planes of YUV, grey or packed RGB. It can halve chroma's columns and rows, but not double them.
 #pragma once
 
 #include <cstddef>
@@ -20,7 +20,7 @@ struct Component {
   int weights[4];
   int bias;
 
-  // Chroma with twice the columns or rows of 4:2:0 is filtered down. Taps sum to 4.
+  // Chroma with twice the columns or rows of the output is filtered down. Taps sum to 4.
   bool halve_columns;
   bool halve_rows;
   int column_taps[3];  // For columns 2x - 1 to 2x + 1.
@@ -35,7 +35,7 @@ struct Convert {
   Extent size;  // Of the image. Beyond it, `out` repeats the last column and row.
   Picture out;
 
-  [[nodiscard]] int items() const { return Tiles::count(extent_of(out)); }
+  [[nodiscard]] int items() const { return Tiles::count(out); }
 };
 
 }  // namespace cudah264

@@ -152,6 +152,22 @@ DEVICE void convert_block(const ConvertRgb& kernel, int x, int y, RankRange& ran
   }
 }
 
+// Makes the quad at (x, y) of each plane of 4:4:4.
+template <SampleType kType>
+DEVICE void convert_quads(const ConvertRgb& kernel, int x, int y, RankRange& range) {
+  const Extent size = kernel.size;
+  const Run run = load_run<kType>(kernel, last_quad(x, size.width), lesser(y, size.height - 1));
+  int levels[4][3];
+  UNROLL for (int c = 0; c < 3; ++c) {
+    UNROLL for (int i = 0; i < 4; ++i) levels[i][c] =
+        fine_level<kType>(run.of[c][1 + i], kernel.scale, range);
+  }
+  UNROLL for (int plane = 0; plane < 3; ++plane) {
+    const auto at = [&](int i) { return apply_matrix<0>(kernel, plane, levels[i]); };
+    store(kernel.out.planes[plane].at(x, y), repeat_edge(pack4(at(0), at(1), at(2), at(3)), x, size.width));
+  }
+}
+
 DEVICE void report_range(const ConvertRgb& kernel, const Lanes<RankRange>& ranges) {
   constexpr auto kOffset = static_cast<uint32_t>(kMaxRank);
   const int lowest = minimum(per_lane([&](int lane) { return ranges[lane].lowest; }));
@@ -174,8 +190,11 @@ DEVICE void convert_tile(const ConvertRgb& kernel, const Tile& tile) {
     ranges[lane] = {kMaxRank, -kMaxRank};
     const int x = tile.x + 4 * lane;
     if (x >= kernel.out.planes[0].width) return;
-    NO_UNROLL for (int y = tile.y; y < tile.y + ConvertRgb::Tiles::kHeight; y += 2) {
-      convert_block<kType>(kernel, x, y, ranges[lane]);
+    const int end = tile.y + ConvertRgb::Tiles::kHeight;
+    if (kernel.out.full_chroma()) {
+      NO_UNROLL for (int y = tile.y; y < end; ++y) convert_quads<kType>(kernel, x, y, ranges[lane]);
+    } else {
+      NO_UNROLL for (int y = tile.y; y < end; y += 2) convert_block<kType>(kernel, x, y, ranges[lane]);
     }
   });
   if constexpr (is_float(kType)) report_range(kernel, ranges);
@@ -183,7 +202,7 @@ DEVICE void convert_tile(const ConvertRgb& kernel, const Tile& tile) {
 
 DEVICE void convert_rgb(const ConvertRgb& kernel, NoScratch& /*scratch*/, int item) {
   using enum SampleType;
-  const Tile tile = ConvertRgb::Tiles::locate(extent_of(kernel.out), item);
+  const Tile tile = ConvertRgb::Tiles::locate(kernel.out, item);
   // clang-format off
   switch (kernel.type) {
     case Byte:     convert_tile<Byte>(kernel, tile); break;

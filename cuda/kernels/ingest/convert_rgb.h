@@ -1,4 +1,4 @@
-// Makes 8-bit 4:2:0 of RGB whose channels lie anywhere in memory, as a tensor's do.
+// Makes 8-bit 4:2:0 or 4:4:4 of RGB whose channels lie anywhere in memory, as a tensor's do.
 #pragma once
 
 #include <cstddef>

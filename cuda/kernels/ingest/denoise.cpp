@@ -147,7 +147,7 @@ DEVICE uint32_t lean_towards(uint32_t previous, uint32_t current, int cell_chang
 }
 
 DEVICE void denoise(const Denoise& kernel, Scratch& scratch, int item) {
-  const Tile tile = Denoise::Tiles::locate(extent_of(kernel.out), item);
+  const Tile tile = Denoise::Tiles::locate(kernel.out, item);
   const Plane& out = kernel.out.planes[tile.plane];
   const Plane& previous = kernel.previous.planes[tile.plane];
   const int tenth_of_sigma = (kernel.sigma_tenths << 2 * kBasisBits) / 100;  // As a coefficient.

@@ -16,7 +16,7 @@ struct Denoise {
   bool has_previous;
   int sigma_tenths;  // The noise to expect, from 1 to 100.
 
-  [[nodiscard]] int items() const { return Tiles::count(extent_of(out)); }
+  [[nodiscard]] int items() const { return Tiles::count(out); }
 };
 
 }  // namespace cudah264

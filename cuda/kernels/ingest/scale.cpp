@@ -8,7 +8,7 @@ namespace {
 // A lane makes eight samples of a row, so the warp shares its weights.
 DEVICE void scale_height(const ScaleHeight& kernel, NoScratch& /*scratch*/, int item) {
   constexpr int kShift = Taps::kWeightBits - HalfScaled::kFractionBits;
-  const Tile tile = ScaleHeight::Tiles::locate(kernel.out.size, item);
+  const Tile tile = ScaleHeight::Tiles::locate(kernel.out.sizes[0], kernel.out.sizes[1], item);
   const Plane& in = kernel.in.planes[tile.plane];
   const Taps& taps = kernel.taps[lesser(tile.plane, 1)];
   const int first = taps.first[tile.y];
@@ -36,10 +36,10 @@ DEVICE void scale_height(const ScaleHeight& kernel, NoScratch& /*scratch*/, int 
 DEVICE void scale_width(const ScaleWidth& kernel, NoScratch& /*scratch*/, int item) {
   constexpr int kShift = Taps::kWeightBits + HalfScaled::kFractionBits;
   constexpr int kRows = ScaleWidth::Tiles::kHeight;
-  const Tile tile = ScaleWidth::Tiles::locate(extent_of(kernel.out), item);
+  const Tile tile = ScaleWidth::Tiles::locate(kernel.out, item);
   const Plane& out = kernel.out.planes[tile.plane];
   const Taps& taps = kernel.taps[lesser(tile.plane, 1)];
-  const int stride = kernel.in.size.of_plane(tile.plane).width;
+  const int stride = kernel.in.stride(tile.plane);
 
   each_lane([&](int lane) {
     const int x = tile.x + lane;

@@ -20,10 +20,11 @@ struct HalfScaled {
   static constexpr int kFractionBits = 6;
 
   int16_t* planes[3];
-  Extent size;  // Whole macroblocks.
+  Extent sizes[2];  // Of luma and chroma, in whole macroblocks.
 
+  [[nodiscard]] PORTABLE int stride(int plane) const { return sizes[lesser(plane, 1)].width; }
   [[nodiscard]] PORTABLE int16_t* at(int plane, int x, int y) const {
-    return planes[plane] + (y * size.of_plane(plane).width + x);
+    return planes[plane] + (y * stride(plane) + x);
   }
 };
 
@@ -35,7 +36,7 @@ struct ScaleHeight {
   Taps taps[2];  // Luma and chroma.
   HalfScaled out;
 
-  [[nodiscard]] int items() const { return Tiles::count(out.size); }
+  [[nodiscard]] int items() const { return Tiles::count(out.sizes[0], out.sizes[1]); }
 };
 
 struct ScaleWidth {
@@ -46,7 +47,7 @@ struct ScaleWidth {
   Taps taps[2];
   Picture out;
 
-  [[nodiscard]] int items() const { return Tiles::count(extent_of(out)); }
+  [[nodiscard]] int items() const { return Tiles::count(out); }
 };
 
 }  // namespace cudah264

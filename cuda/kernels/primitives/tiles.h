@@ -5,18 +5,32 @@
 
 namespace cudah264 {
 
+// How many times chroma's columns and rows are halved. The default is 4:2:0.
+struct Subsampling {
+  int across = 1;
+  int down = 1;
+  bool operator==(const Subsampling&) const = default;
+};
+inline constexpr Subsampling kFullChroma{0, 0};
+
 struct Extent {
   int width;
   int height;
+  bool operator==(const Extent&) const = default;
 
-  // Of plane 0, 1 or 2 of a 4:2:0 picture of this size.
-  [[nodiscard]] PORTABLE Extent of_plane(int plane) const {
-    return plane == 0 ? *this : Extent{(width + 1) / 2, (height + 1) / 2};
+  // Of plane 0, 1 or 2 of a picture of this size.
+  [[nodiscard]] PORTABLE Extent of_plane(int plane, Subsampling chroma = {}) const {
+    if (plane == 0) return *this;
+    return {(width + chroma.across) >> chroma.across, (height + chroma.down) >> chroma.down};
   }
 };
 
-PORTABLE Extent extent_of(const Picture& picture) {
-  return {picture.planes[0].width, picture.planes[0].height};
+PORTABLE Extent extent_of(const Picture& picture, int plane = 0) {
+  return {picture.planes[plane].width, picture.planes[plane].height};
+}
+
+PORTABLE Subsampling subsampling_of(const Picture& picture) {
+  return {picture.full_chroma() ? 0 : 1, picture.planes[1].height == picture.planes[0].height ? 0 : 1};
 }
 
 struct Tile {
@@ -33,13 +47,20 @@ struct Tiling {
   PORTABLE static int count_in(Extent plane) {
     return divide_up(plane.width, kWidth) * divide_up(plane.height, kHeight);
   }
-  PORTABLE static int count(Extent picture) { return count_in(picture) + 2 * count_in(picture.of_plane(1)); }
+  PORTABLE static int count(Extent luma, Extent chroma) { return count_in(luma) + 2 * count_in(chroma); }
+  PORTABLE static int count(const Picture& picture) {
+    return count(extent_of(picture), extent_of(picture, 1));
+  }
 
-  PORTABLE static Tile locate(Extent picture, int item) {
+  PORTABLE static Tile locate(Extent luma, Extent chroma, int item) {
     int plane = 0;
-    for (; item >= count_in(picture.of_plane(plane)); ++plane) item -= count_in(picture.of_plane(plane));
-    const int columns = divide_up(picture.of_plane(plane).width, kWidth);
+    for (; item >= count_in(plane == 0 ? luma : chroma); ++plane)
+      item -= count_in(plane == 0 ? luma : chroma);
+    const int columns = divide_up(plane == 0 ? luma.width : chroma.width, kWidth);
     return {plane, item % columns * kWidth, item / columns * kHeight};
+  }
+  PORTABLE static Tile locate(const Picture& picture, int item) {
+    return locate(extent_of(picture), extent_of(picture, 1), item);
   }
 };
 
