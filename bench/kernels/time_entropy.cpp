@@ -49,7 +49,7 @@ void time_slice(const h264::Slice& slice, EntropyTotals& totals) {
   h264::binarise(slice, {0, slice.rows()}, list);
   totals.arithmetic_us += least_microseconds([&] {
     h264::BitWriter out(storage);
-    h264::CabacEngine(h264::initial_states(slice.type, slice.qp), out).encode(list.all);
+    h264::CabacEngine(h264::initial_states(slice.type, slice.qp, slice.full_chroma), out).encode(list.all);
   });
 }
 
@@ -78,6 +78,7 @@ class TimingBackend final : public Backend {
          .qp = coded.slice_qp,
          .active_refs = {static_cast<int>(plan.lists[0].size()), static_cast<int>(plan.lists[1].size())},
          .transform_8x8_mode = sequence_.transform_8x8,
+         .full_chroma = sequence_.format.full_chroma(),
          .columns = sequence_.format.width_in_mbs(),
          .records = coded.macroblocks.records,
          .payload = coded.macroblocks.payload},

@@ -26,7 +26,7 @@ class CabacBand final : public BinSink {
   void record(const Slice& slice, Rows rows) {
     bins_.clear();
     pcm_.clear();
-    history_.restart();
+    history_.restart(context_count(slice.full_chroma));
     binarise(slice, rows, *this);
   }
 
@@ -73,7 +73,7 @@ class CabacBand final : public BinSink {
   std::vector<Bin> bins_;
   std::vector<Pcm> pcm_;
   ContextHistory history_;
-  ContextStates first_states_{};
+  ContextStates first_states_;
   RbspStorage storage_;
   CabacEngine::Draft draft_;
 };
@@ -151,13 +151,14 @@ void Bands::code_cabac(WorkerPool& workers, int threads) {
   std::atomic<size_t> with_states = 0;
   std::atomic<size_t> to_draft = 0;
   std::atomic<int> requests = 0;  // Whoever makes the first hands down for the others too.
-  ContextStates states{};
+  ContextStates states;
   const auto hand_down = [&] {
     if (requests++ > 0) return;
     do {
       for (; with_states < count_ && bands_[with_states].recorded; ++with_states) {
         Band& band = bands_[with_states];
-        if (band.rows.first == 0) states = initial_states(band.slice->type, band.slice->qp);
+        if (band.rows.first == 0)
+          states = initial_states(band.slice->type, band.slice->qp, band.slice->full_chroma);
         band.cabac.pass_on(states);
       }
     } while (--requests > 0);
@@ -191,7 +192,7 @@ int64_t Bands::join_cavlc(const Slice& slice, BitWriter& out) const {
 
 int64_t Bands::join_cabac(const Slice& slice, BitWriter& out) const {
   out.align_with_ones();  // cabac_alignment_one_bit
-  CabacEngine engine(initial_states(slice.type, slice.qp), out);
+  CabacEngine engine(initial_states(slice.type, slice.qp, slice.full_chroma), out);
   for (const Band& band : std::span(bands_).first(count_)) {
     if (band.slice == &slice) band.cabac.write(engine);
   }

@@ -210,6 +210,75 @@ TEST(AccessUnit, PadsACabacPictureThatHasTooManyBinsForItsBytes) {
   EXPECT_LT(allowed_bins, kLeastBins * 105 / 100);
 }
 
+TEST(AccessUnit, AllowsFullChromaMoreBinsBeforeItPads) {
+  // As above, in three planes. Too few words would break the bound, and 4:2:0's RawMbBits would add 96 bins'
+  // worth for each macroblock.
+  constexpr int kMacroblocks = 16;
+  Sequence sequence = sequence_of(64, 64);
+  sequence.format.chroma = Chroma::Yuv444;
+  sequence.cabac = true;
+  std::vector<uint16_t> payload(48 * 17, 14);
+  for (int block = 0; block < 48; ++block) payload[17 * block] = 0xFFFF;
+  constexpr uint32_t kAll = 0xFFFF << kLumaSlot;
+  const std::vector<Macroblock> records(kMacroblocks, {.type = MbType::Intra4x4,
+                                                       .coded_block_pattern = 15,
+                                                       .coded_slots = kAll,
+                                                       .chroma_slots = {kAll, kAll}});
+  const AccessUnit unit{.delimiter = false};
+  int64_t bins = 0;
+  written([&](BitWriter& out) {
+    bins = write_cabac_slice_data(slices_of(sequence, unit, {records, payload})[0], out);
+  });
+  const Bytes bytes = write_access_unit(sequence, unit, {records, payload}, NalFormat::Avc);
+  const int64_t allowed_bins = 32 * (std::ssize(bytes) - 4) / 3 + 192 * kMacroblocks;
+  EXPECT_GE(allowed_bins, bins);
+  EXPECT_LT(allowed_bins, bins + 48 * kMacroblocks);
+}
+
+TEST(ParameterSets, StateTheChromaFormatAndTransformBypassOfHigh444) {
+  Sequence sequence = sequence_of(31, 17, 0);
+  sequence.format.pixel_aspect = {};
+  sequence.format.colour = {
+      .primaries = 1, .transfer = 13, .matrix = 0, .full_range = true, .chroma_location = 2};
+  sequence.format.chroma = Chroma::Yuv444;
+  sequence.profile = Profile::High444;
+  sequence.lossless = true;
+  EXPECT_THAT(
+      digits(sps_nal(sequence)),
+      testing::StartsWith(without_spaces("01100111 11110100 00000000 00011111 1"
+                                         "00100 0 1 1 1 0"  // 4:4:4 with its planes together, and bypass.
+                                         "00101 011 010 0 010 010 1 1"
+                                         "1 1 010 1 000010000"  // Cropped by 1 and by 15.
+                                         "1 0 0 1 101 1 1 00000001 00001101 00000000"
+                                         "0 0 0 0 0 1")));  // No chroma location.
+  const auto extension = [&] {
+    const Bytes record = avc_configuration(sequence);
+    return Bytes(record.end() - 4, record.end());
+  };
+  EXPECT_THAT(extension(), ElementsAre(0xFF, 0xF8, 0xF8, 0));
+  sequence.format = {.width = 32, .height = 32};
+  EXPECT_THAT(digits(sps_nal(sequence)),
+              testing::StartsWith(without_spaces("01100111 11110100 00000000 00011111 1 010 1 1 1 0")));
+  EXPECT_THAT(extension(), ElementsAre(0xFD, 0xF8, 0xF8, 0));
+}
+
+TEST(Levels, High444HasFourTimesTheRateSmallerSlicesAndNoLeastCompression) {
+  Sequence hd = sequence_of(1920, 1080);
+  hd.profile = Profile::High444;
+  EXPECT_EQ(least_slices(level_of(40), hd), 4);  // 17 rows of 120 are within 2,048.
+  EXPECT_EQ(choose_level(hd, 80000, 100000, 4).level_idc, 40);
+  EXPECT_EQ(choose_level(hd, 80001, 0, 4).level_idc, 41);
+  EXPECT_EQ(choose_level(hd, 0, 0, 3).level_idc, 50);
+  EXPECT_EQ(choose_level(hd, 0, 0, 1).level_idc, 51);
+  EXPECT_GT(most_access_unit_bytes(level_of(40), hd.profile, hd.format, 0), 8160 * pcm_bytes(true));
+  hd.format.width = 720;
+  hd.format.height = 576;
+  EXPECT_EQ(least_slices(level_of(30), hd), 1);
+  hd.format.width = 8192;
+  hd.format.height = 4320;
+  EXPECT_EQ(least_slices(level_of(60), hd), 1);
+}
+
 TEST(Levels, TheLowestThatHoldsEveryLimitIsChosen) {
   const auto level = [](const Sequence& sequence, int64_t kbps = 0, int64_t kbit = 0) {
     return choose_level(sequence, kbps, kbit).level_idc;

@@ -34,7 +34,7 @@ TEST(ContextHistory, LeavesTheStatesThatTheBinsWouldOneByOne) {
   for (size_t count = 0; count < 1500; count += 7) {
     const std::vector<Bin> bins = random_bins(random, count, count % 5 * 3);
     for (const Bin bin : bins) expected[bin >> 16] = state_after(expected[bin >> 16], bin & 1);
-    history.restart();
+    history.restart(context_count(false));
     history.add(std::span(bins).first(count / 3));
     history.add(std::span(bins).subspan(count / 3));
     history.advance(states);
@@ -64,6 +64,7 @@ TEST(CabacDraft, GivesTheBytesOfCodingInOrderWhetherOrNotItsGuessHolds) {
     Tally& tally = piece % 4 == 0 ? predictable : surprising;
     if (draft.lead_in < bins.size()) ++(held ? tally.used : tally.wasted);
     ContextHistory history;
+    history.restart(context_count(false));
     history.add(bins);
     history.advance(states);
   }

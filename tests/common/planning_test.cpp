@@ -106,6 +106,35 @@ TEST(Settings, OfSeveralLevelsTheLowestThatIsSureToHoldTheStreamIsStated) {
   EXPECT_TRUE(resolve(options).stream.exceeds_level);
 }
 
+TEST(Settings, FullChromaGetsALevelThatHoldsItsSlicesOrSlicesThatFitItsLevel) {
+  Options options = live_options(1920, 1080);
+  options.format.chroma = h264::Chroma::Yuv444;
+  options.profile = h264::Profile::High444;
+  EXPECT_EQ(resolve(options).stream.sequence.level_idc, 51);
+  EXPECT_EQ(resolve(options).slices, 1);
+  options.levels = {41};
+  const Settings named = resolve(options);
+  EXPECT_EQ(named.stream.sequence.level_idc, 41);
+  EXPECT_EQ(named.slices, 4);
+  EXPECT_EQ(named.stream.overruled.size(), 1);
+  EXPECT_EQ(named.ceiling.kbps, 200000);
+}
+
+TEST(Settings, ALosslessStreamStatesALevelForItsRateAndNeverHasACeiling) {
+  Options options = live_options(640, 480);
+  options.lossless = true;
+  options.profile = h264::Profile::High444;
+  EXPECT_EQ(resolve(options).stream.sequence.level_idc, 32);  // 111 Mbit/s raw, and 3.1 allows 56.
+  for (const int level : {31, 41}) {
+    options.levels = {level};
+    const Settings named = resolve(options);
+    EXPECT_EQ(named.stream.sequence.level_idc, level);
+    EXPECT_EQ(named.ceiling.kbps, 0);
+    EXPECT_EQ(named.ceiling.buffer_kbit, 0);
+    EXPECT_EQ(named.stream.warnings.size(), level == 31 ? 1 : 0);
+  }
+}
+
 TEST(Settings, ASizeThatCannotBeCodedIsRefused) {
   EXPECT_THROW(resolve(live_options(641, 480)), Error);
   EXPECT_THROW(resolve(live_options(640, 0)), Error);

@@ -67,7 +67,7 @@ std::string run(std::vector<std::string> arguments, const std::string& log) {
 Pictures read_pictures(const std::string& name, const h264::VideoFormat& format) {
   std::ifstream file(name, std::ios::binary);
   Pictures pictures;
-  Bytes picture(format.width * format.height * 3 / 2);
+  Bytes picture(format.samples());
   while (file.read(reinterpret_cast<char*>(picture.data()), std::ssize(picture))) pictures.push_back(picture);
   return pictures;
 }

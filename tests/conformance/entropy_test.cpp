@@ -20,6 +20,8 @@ using namespace h264;
 struct Mixture {
   int keep_one_in = 1;  // Of a P or B slice's macroblocks. The rest are skipped.
   bool pcm = true;
+  Chroma chroma = Chroma::Yuv420;
+  bool lossless = false;
 };
 
 class RandomPicture {
@@ -85,7 +87,7 @@ class RandomPicture {
       positions &= random_.between(0, 0xFFFF);
     while (std::popcount(positions) > budget) positions &= positions - 1;
     if (positions == 0) positions = std::bit_floor(allowed);
-    mb.coded_slots |= 1U << slot;
+    (plane_ == 0 ? mb.coded_slots : mb.chroma_slots[plane_ - 1]) |= 1U << slot;
     payload_.push_back(positions);
     const int largest =
         std::max(1, std::min(budget / std::popcount(positions), random_.one_of({1, 3, 20, 999})));
@@ -106,19 +108,25 @@ class RandomPicture {
   void draw_residual(Macroblock& mb) {
     const bool separate_dc = mb.type == MbType::Intra16x16;
     const int luma = random_.one_in(3) ? 0 : separate_dc ? 15 : random_.between(1, 15);
-    const int chroma = random_.between(0, 2);
+    const int planes = sequence_.format.full_chroma() ? 3 : 1;
+    const int chroma = planes > 1 ? 0 : random_.between(0, 2);
     mb.coded_block_pattern = luma | chroma << 4;
     mb.transform_8x8 = mb.type == MbType::Intra8x8 ||
                        (!is_intra(mb.type) && luma != 0 && sequence_.transform_8x8 && random_.one_in(2));
     if (random_.one_in(2)) qp_ = random_.between(0, random_.one_of({5, 24, 51}));
-    mb.qp = qp_;
-    const int budget = 400 >> qp_ / 6;
-    if (separate_dc && random_.one_in(2)) add_slot(mb, kLumaDcSlot, 0xFFFF, budget);
-    for (int q = 0; q < 4; ++q) {
-      if ((luma >> q & 1) == 0) continue;
-      add_slots(mb, kLumaSlot + 4 * q, 4, separate_dc ? 0xFFFE : 0xFFFF,
-                mb.transform_8x8 ? budget / 2 : budget);
+    mb.qp = sequence_.lossless ? 0 : qp_;
+    const int budget = 400 >> mb.qp / 6;
+    int coded_planes[4];  // By quadrant.
+    for (int& some : coded_planes) some = random_.between(1, (1 << planes) - 1);
+    for (plane_ = 0; plane_ < planes; ++plane_) {
+      if (separate_dc && random_.one_in(2)) add_slot(mb, kLumaDcSlot, 0xFFFF, budget);
+      for (int q = 0; q < 4; ++q) {
+        if ((luma >> q & coded_planes[q] >> plane_ & 1) == 0) continue;
+        add_slots(mb, kLumaSlot + 4 * q, 4, separate_dc ? 0xFFFE : 0xFFFF,
+                  mb.transform_8x8 ? budget / 2 : budget);
+      }
     }
+    plane_ = 0;
     if (chroma > 0) add_slots(mb, kChromaDcSlot, 2, 0xF, budget);
     if (chroma > 1) add_slots(mb, kChromaAcSlot, 8, 0xFFFE, budget);
   }
@@ -128,7 +136,7 @@ class RandomPicture {
     mb.type = draw_type();
     mb.payload_offset = payload_.size();
     if (mb.type == MbType::Pcm) {
-      for (int word = 0; word < pcm_bytes(false) / 2; ++word)
+      for (int word = 0; word < pcm_bytes(sequence_.format.full_chroma()) / 2; ++word)
         payload_.push_back(random_.between(0, 0xFFFF) | 0x0101);
     }
     if (mb.type == MbType::Pcm || mb.type == MbType::Skip) return;
@@ -142,6 +150,7 @@ class RandomPicture {
   Random& random_;
   Mixture mixture_;
   int qp_ = 26;
+  int plane_ = 0;  // The one that slots are being added to.
   std::vector<Macroblock> records_;
   std::vector<uint16_t> payload_;
 };
@@ -160,7 +169,13 @@ Stream random_stream(uint32_t seed, bool b_frames, bool cabac, Mixture mixture =
   Random random(seed);
   Sequence sequence;
   sequence.format = {.width = 16 * random.between(1, 12), .height = 16 * random.between(1, 8)};
-  sequence.profile = Profile::High;
+  sequence.format.chroma = mixture.chroma;
+  if (sequence.format.full_chroma()) {
+    sequence.format.width -= random.between(0, 15);
+    sequence.format.height -= random.between(0, 15);
+  }
+  sequence.lossless = mixture.lossless;
+  sequence.profile = sequence.lossless || sequence.format.full_chroma() ? Profile::High444 : Profile::High;
   sequence.level_idc = 40;
   sequence.max_num_ref_frames = 4;
   sequence.max_num_reorder_frames = b_frames ? 1 : 0;
@@ -175,7 +190,7 @@ Stream random_stream(uint32_t seed, bool b_frames, bool cabac, Mixture mixture =
                    .nal_ref_idc = type == SliceType::B ? 0 : 1,
                    .frame_num = references,
                    .pic_order_cnt = 2 * order,
-                   .qp = random.between(0, 51)};
+                   .qp = sequence.lossless ? 0 : random.between(0, 51)};
     for (auto& list : unit.header.lists) list.active = random.between(1, clip3(1, 4, references));
     unit.slices = random.between(1, std::min(3, sequence.format.height_in_mbs()));
     unit.parameter_sets = unit.header.idr;
@@ -194,10 +209,11 @@ Stream random_stream(uint32_t seed, bool b_frames, bool cabac, Mixture mixture =
   return stream;
 }
 
-TEST(EntropyCoding, RandomMacroblocksDecodeAlikeFromCavlcAndCabac) {
+void expect_alike_from_both_coders(uint32_t seeds, Mixture mixture) {
   std::vector<Stream> streams;
-  for (uint32_t seed = 0; seed < 24; ++seed) {
-    for (const bool cabac : {false, true}) streams.push_back(random_stream(seed, seed % 4 != 0, cabac));
+  for (uint32_t seed = 0; seed < seeds; ++seed) {
+    for (const bool cabac : {false, true})
+      streams.push_back(random_stream(seed, seed % 4 != 0, cabac, mixture));
   }
   const std::vector<Pictures> decoded = decode_with_ffmpeg(streams);
   for (size_t i = 0; i < streams.size(); i += 2) {
@@ -206,12 +222,24 @@ TEST(EntropyCoding, RandomMacroblocksDecodeAlikeFromCavlcAndCabac) {
   }
 }
 
+TEST(EntropyCoding, RandomMacroblocksDecodeAlikeFromCavlcAndCabac) { expect_alike_from_both_coders(24, {}); }
+
+TEST(EntropyCoding, RandomMacroblocksOfFullChromaAndAnySizeDecodeAlikeFromCavlcAndCabac) {
+  expect_alike_from_both_coders(24, {.chroma = Chroma::Yuv444});
+}
+
+TEST(EntropyCoding, RandomLosslessMacroblocksDecodeAlikeFromCavlcAndCabac) {
+  for (const Chroma chroma : {Chroma::Yuv420, Chroma::Yuv444})
+    expect_alike_from_both_coders(6, {.chroma = chroma, .lossless = true});
+}
+
 TEST(EntropyCoding, SharingAPictureOutAmongThreadsKeepsItsBytes) {
   WorkerPool workers(4);
   Bands bands;
   for (uint32_t seed = 0; seed < 120; ++seed) {
     Random random(seed);
-    const Mixture mixture{random.one_of({1, 1, 4, 30}), random.one_in(3)};
+    const Mixture mixture{random.one_of({1, 1, 4, 30}), random.one_in(3),
+                          seed % 3 == 0 ? Chroma::Yuv444 : Chroma::Yuv420};
     const Helpers helpers{workers, random.between(1, 6), bands};
     for (const bool cabac : {false, true}) {
       EXPECT_TRUE(random_stream(seed, true, cabac, mixture, &helpers).access_units ==

@@ -34,6 +34,7 @@ class RateControl::Model {
  public:
   Model(const h264::Sequence& sequence, const RateCeiling& ceiling, const RateMemory& memory)
       : format_(sequence.format),
+        profile_(sequence.profile),
         level_(h264::level_of(sequence.level_idc)),
         ceiling_(ceiling),
         predictor_(memory.predictor),
@@ -45,7 +46,8 @@ class RateControl::Model {
   [[nodiscard]] RateLimits limits_of(const RatePicture& next) const {
     RateLimits limits(next.targets, ceiling_, next.pace);
     limits.most_picture_bits =
-        8 * h264::most_access_unit_bytes(level_, format_, trail_.pictures > 0 ? next.pace.interval_ns : 0);
+        8 * h264::most_access_unit_bytes(level_, profile_, format_,
+                                         trail_.pictures > 0 ? next.pace.interval_ns : 0);
     return limits;
   }
 
@@ -131,6 +133,7 @@ class RateControl::Model {
   }
 
   const h264::VideoFormat format_;
+  const h264::Profile profile_;
   const h264::Level& level_;
   const RateCeiling ceiling_;
   RatePredictor predictor_;

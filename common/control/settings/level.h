@@ -10,7 +10,11 @@ namespace cudah264 {
 // rate. References, bitrate and buffer can be cut down to fit it.
 const h264::Level* level_limit(const Options& options);
 
-// The level to write in the SPS of a sequence that is within level_limit().
-const h264::Level& level_to_state(const Options& options, const h264::Sequence& sequence);
+// Lossless coding has no rate control. This is the rate that it stays below on all but very noisy pictures.
+int64_t usual_lossless_kbps(const h264::VideoFormat& format);
+
+// The level to write in the SPS of a sequence that is within level_limit(). Only that limit itself may need
+// more than these `slices` to a picture.
+const h264::Level& level_to_state(const Options& options, const h264::Sequence& sequence, int slices);
 
 }  // namespace cudah264

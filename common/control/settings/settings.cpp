@@ -158,7 +158,7 @@ void choose_tools(Settings& settings, const PresetRow& preset) {
 void choose_level(Settings& settings) {
   const Options& options = settings.options;
   StreamInfo& stream = settings.stream;
-  stream.sequence.level_idc = level_to_state(options, stream.sequence).level_idc;
+  stream.sequence.level_idc = level_to_state(options, stream.sequence, settings.slices).level_idc;
   const h264::Level* limit = level_limit(options);
   stream.exceeds_level = limit == nullptr && !options.levels.empty();
   if (stream.exceeds_level) {
@@ -167,6 +167,22 @@ void choose_level(Settings& settings) {
                               ", which is above the one that was asked for");
   }
   if (limit == nullptr) return;
+  const h264::Level& stated = h264::level_of(stream.sequence.level_idc);
+  if (const int least = h264::least_slices(stated, stream.sequence); settings.slices < least) {
+    stream.overruled.push_back("num-slices is " + std::to_string(least) + ", not " +
+                               std::to_string(settings.slices) + ": in this profile, level " +
+                               h264::level_name(stated) + " allows no larger slices");
+    settings.slices = least;
+  }
+  if (stream.sequence.lossless) {  // It has no ceiling, since that would raise its QP.
+    const int most_kbps = h264::most_bitrate_kbps(*limit, stream.sequence.profile);
+    if (usual_lossless_kbps(options.format) > most_kbps) {
+      stream.warnings.push_back("A lossless stream of this size and rate may exceed the " +
+                                std::to_string(most_kbps) + " kbit/s that level " + h264::level_name(*limit) +
+                                " allows");
+    }
+    return;
+  }
   settings.ceiling = {h264::most_bitrate_kbps(*limit, stream.sequence.profile),
                       h264::most_buffer_kbit(*limit, stream.sequence.profile)};
   const int kbps = std::max(peak_bitrate_kbps(options.rate), average_bitrate_kbps(options.rate));

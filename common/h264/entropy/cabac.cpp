@@ -20,7 +20,7 @@ class CodingSink final : public BinSink {
 
 int64_t write_cabac_slice_data(const Slice& slice, BitWriter& out) {
   out.align_with_ones();  // cabac_alignment_one_bit
-  CabacEngine engine(initial_states(slice.type, slice.qp), out);
+  CabacEngine engine(initial_states(slice.type, slice.qp, slice.full_chroma), out);
   CodingSink sink(engine);
   binarise(slice, {0, slice.rows()}, sink);
   engine.terminate();

@@ -15,6 +15,17 @@ inline constexpr int kContexts = 436;          // Frame coding in 4:2:0 needs no
 inline constexpr int kTerminateContext = 276;  // For a 0. CabacEngine::terminate() codes the 1.
 inline constexpr int kNoContext = kContexts;   // Codes nothing: it carries bypass bins alone.
 
+// The contexts that 4:4:4 adds are not kept at their ctxIdx. Those of coded_block_flag in 8x8 luma blocks
+// take the place of some that only fields use. Cb's and Cr's are laid out as luma's, each a stride further
+// on.
+inline constexpr int kFirstResidualContext = 85;
+inline constexpr int kCodedBlockFlag8x8 = 277;
+inline constexpr int kPlaneStride = kNoContext + 1 - kFirstResidualContext;
+
+constexpr int context_count(bool full_chroma) {
+  return kNoContext + 1 + (full_chroma ? 2 * kPlaneStride : 0);
+}
+
 constexpr Bin decision(unsigned ctx_idx, unsigned value) { return (ctx_idx << 16) + value; }
 // To be added to a decision. The first bin is the highest of `bits`.
 constexpr Bin then_bypass(unsigned bits, unsigned count) { return (bits << 8) + 2 * count; }

@@ -32,14 +32,16 @@ constexpr int kLumaPattern = 73;
 constexpr int kChromaPattern = 77;
 constexpr int kTransformSize = 399;
 
+constexpr int kPcmPattern = 0x2F;  // In 4:4:4, no other macroblock has it.
+constexpr int kLargeMvd = 33;      // Contexts tell no larger ones apart.
+
 constexpr unsigned bit(bool value) { return value ? 1 : 0; }
 
 // What later macroblocks' contexts need to know of this one. All zeros describe a skipped macroblock.
-struct Neighbour {
-  static constexpr int kLargeMvd = 33;  // Contexts tell no larger ones apart.
-
+template <int kPlanes>
+struct NeighbourOf {
   uint8_t mvd[2][4][2];  // Magnitudes, by list, quadrant and component.
-  uint32_t coded_slots;
+  uint32_t coded_slots[kPlanes];
   uint8_t later_refs[2];  // By list. Bit q: quadrant q sent a ref_idx above 0.
   uint8_t pattern;
   // Each is the condTermFlagN of one syntax element.
@@ -50,15 +52,19 @@ struct Neighbour {
   bool missing;
 };
 
-constexpr Neighbour kMissing = [] {
-  Neighbour neighbour{};
+template <int kPlanes>
+constexpr auto kMissing = [] {
+  NeighbourOf<kPlanes> neighbour{};
   neighbour.pattern = 15;
   neighbour.missing = true;
   return neighbour;
 }();
 
-// Appends one macroblock's bins.
+// Appends one macroblock's bins. `kPlanes` are coded as luma is: three in 4:4:4, and otherwise one.
+template <int kPlanes>
 class MacroblockBinariser {
+  using Neighbour = NeighbourOf<kPlanes>;
+
  public:
   MacroblockBinariser(const Slice& slice, const Macroblock& mb, const Neighbour& left, const Neighbour& above,
                       Neighbour& own, Bin* out)
@@ -74,8 +80,8 @@ class MacroblockBinariser {
     if (is_intra(mb_.type)) {
       intra_type();
       if (mb_.type == MbType::Pcm) {
-        own_.pattern = 0x2F;
-        own_.coded_slots = ~0U;
+        own_.pattern = kPcmPattern;
+        std::ranges::fill(own_.coded_slots, ~0U);
         return;
       }
       intra_prediction();
@@ -93,20 +99,34 @@ class MacroblockBinariser {
     unary(BitWriter::signed_code_number(delta), kQpDelta + bit(previous_delta != 0), kQpDelta + 2);
   }
 
-  // An 8x8 block that is coded counts for all four of its slots.
   void note_residual() {
-    own_.coded_slots = mb_.coded_slots | (mb_.transform_8x8 ? cabac::luma_slots(mb_.coded_block_pattern) : 0);
+    for (int plane = 0; plane < kPlanes; ++plane) {
+      const uint32_t slots = slots_of_plane(mb_, plane);
+      own_.coded_slots[plane] = mb_.transform_8x8 ? cabac::whole_8x8_blocks(slots) : slots;
+    }
   }
 
   void residual() {
     note_residual();
-    const auto slots_of = [&](const Neighbour& neighbour) {
-      return neighbour.coded_slots | (0U - (bit(neighbour.missing) & bit(is_intra(mb_.type))));
-    };
-    out_ = cabac::residual(slice_, mb_, {own_.coded_slots, slots_of(left_), slots_of(above_)}, out_);
+    SlotReader reader(slice_, mb_);
+    for (int plane = 0; plane < kPlanes; ++plane) {
+      const cabac::CodedNeighbours neighbours(own_.coded_slots[plane], slots_of(left_, plane),
+                                              slots_of(above_, plane));
+      out_ = cabac::luma_like_blocks<kPlanes>(mb_, plane, neighbours, reader, out_);
+      if constexpr (kPlanes == 1) out_ = cabac::subsampled_chroma_blocks(mb_, neighbours, reader, out_);
+    }
   }
 
  private:
+  // The neighbour's slots that count as coded for this macroblock's blocks (9.3.3.1.1.9).
+  [[nodiscard]] uint32_t slots_of(const Neighbour& neighbour, int plane) const {
+    // Where 8x8 blocks have flags, they take no notice of 4x4 blocks.
+    const bool ignored =
+        kPlanes > 1 && mb_.transform_8x8 && neighbour.transform_8x8 == 0 && neighbour.pattern != kPcmPattern;
+    return (ignored ? 0 : neighbour.coded_slots[plane]) |
+           (0U - (bit(neighbour.missing) & bit(is_intra(mb_.type))));
+  }
+
   void put(unsigned ctx_idx, unsigned value) { *out_++ = decision(ctx_idx, value); }
   void put_if(bool present, unsigned ctx_idx, unsigned value) {
     *out_ = decision(ctx_idx, value);
@@ -212,6 +232,7 @@ class MacroblockBinariser {
         out_ += 4 - 3 * predicted;
       }
     }
+    if constexpr (kPlanes > 1) return;
     const unsigned mode = mb_.intra_chroma_mode;
     own_.chroma_mode = bit(mode != 0);
     put(kChromaMode + left_.chroma_mode + above_.chroma_mode, bit(mode > 0));
@@ -250,8 +271,8 @@ class MacroblockBinariser {
 
   void vector_differences(int list, unsigned partitions) {
     for (int q = 0; q < 4; ++q) {
-      own_.mvd[list][q][0] = std::min(std::abs(mb_.inter.mvd[list][q].x), Neighbour::kLargeMvd);
-      own_.mvd[list][q][1] = std::min(std::abs(mb_.inter.mvd[list][q].y), Neighbour::kLargeMvd);
+      own_.mvd[list][q][0] = std::min(std::abs(mb_.inter.mvd[list][q].x), kLargeMvd);
+      own_.mvd[list][q][1] = std::min(std::abs(mb_.inter.mvd[list][q].y), kLargeMvd);
     }
     for (; partitions != 0; partitions &= partitions - 1) {
       const int q = std::countr_zero(partitions);
@@ -278,6 +299,7 @@ class MacroblockBinariser {
     const unsigned left = ~to_the_left(pattern, left_.pattern);
     const unsigned above = ~from_above(pattern, above_.pattern);
     for (int q = 0; q < 4; ++q) put(kLumaPattern + (left >> q & 1) + 2 * (above >> q & 1), pattern >> q & 1);
+    if constexpr (kPlanes > 1) return;
     put(kChromaPattern + bit(left_.pattern > 15) + 2 * bit(above_.pattern > 15), bit(pattern > 15));
     put_if(pattern > 15, kChromaPattern + 4 + (left_.pattern >> 5) + 2 * (above_.pattern >> 5), pattern >> 5);
   }
@@ -290,10 +312,15 @@ class MacroblockBinariser {
   Bin* out_;
 };
 
+template <int kPlanes>
 class RowBinariser {
+  using Neighbour = NeighbourOf<kPlanes>;
+
  public:
   RowBinariser(const Slice& slice, BinSink& sink)
-      : slice_(slice), sink_(sink), neighbours_(2 * static_cast<size_t>(1 + slice.columns), kMissing) {}
+      : slice_(slice),
+        sink_(sink),
+        neighbours_(2 * static_cast<size_t>(1 + slice.columns), kMissing<kPlanes>) {}
 
   void write(Rows rows) {
     Neighbour* own = &neighbours_[1];
@@ -313,7 +340,7 @@ class RowBinariser {
  private:
   // A batch stays in the first-level cache, and ends only once in many macroblocks.
   static constexpr int kBatchBins = 1024;
-  static constexpr int kMaxMacroblockBins = pcm_bytes(false) * 21 + 1024;
+  static constexpr int kMaxMacroblockBins = pcm_bytes(kPlanes > 1) * 21 + 1024;
 
   // Sets up what the macroblocks before `first` would have left behind.
   void resume_at(size_t first, Neighbour* above) {
@@ -324,7 +351,8 @@ class RowBinariser {
       const Macroblock& mb = slice_.records[first - slice_.columns + x];
       above[x] = {};
       if (mb.type == MbType::Skip) continue;
-      MacroblockBinariser binariser(slice_, mb, kMissing, kMissing, above[x], bins_);
+      MacroblockBinariser<kPlanes> binariser(slice_, mb, kMissing<kPlanes>, kMissing<kPlanes>, above[x],
+                                             bins_);
       binariser.header();
       if (has_qp(mb)) binariser.note_residual();
     }
@@ -351,7 +379,7 @@ class RowBinariser {
     return end;
   }
 
-  Bin* write_macroblock(const Macroblock& mb, MacroblockBinariser binariser) {
+  Bin* write_macroblock(const Macroblock& mb, MacroblockBinariser<kPlanes> binariser) {
     binariser.header();
     const int previous_delta = std::exchange(qp_delta_, 0);
     if (mb.type == MbType::Pcm) [[unlikely]] {
@@ -382,6 +410,8 @@ class RowBinariser {
 
 }  // namespace
 
-void binarise(const Slice& slice, Rows rows, BinSink& sink) { RowBinariser(slice, sink).write(rows); }
+void binarise(const Slice& slice, Rows rows, BinSink& sink) {
+  slice.full_chroma ? RowBinariser<3>(slice, sink).write(rows) : RowBinariser<1>(slice, sink).write(rows);
+}
 
 }  // namespace cudah264::h264

@@ -1,5 +1,7 @@
 #include "common/h264/entropy/cabac_contexts.h"
 
+#include <algorithm>
+#include <array>
 #include <bit>
 
 namespace cudah264::h264 {
@@ -32,26 +34,35 @@ ContextState state_after_run(ContextState state, uint64_t values) {
 
 }  // namespace
 
-ContextStates initial_states(SliceType type, int slice_qp) {  // 9.3.1.1
+ContextStates initial_states(SliceType type, int slice_qp, bool full_chroma) {  // 9.3.1.1
   const auto& table = type == SliceType::I ? kIntraContextInit : kInterContextInit;
-  ContextStates states;
+  ContextStates states(context_count(full_chroma));
   for (int context = 0; context < kContexts; ++context) {
     const int state = clip3(1, 126, (table[context].m * clip3(0, 51, slice_qp) >> 4) + table[context].n);
     states[context] = state <= 63 ? 2 * (63 - state) : 2 * (state - 64) + 1;
   }
   states[kTerminateContext] = kTerminateState;
   states[kNoContext] = kIdleState;
+  if (!full_chroma) return states;
+  // Tables 9-25 to 9-33 repeat the values of luma's contexts, and for 8x8 blocks' flags those of 4x4 blocks'.
+  constexpr int kCodedBlockFlag4x4 = 93;
+  std::copy_n(&states[kCodedBlockFlag4x4], 4, &states[kCodedBlockFlag8x8]);
+  for (const int plane : {1, 2}) {
+    std::copy_n(&states[kFirstResidualContext], kPlaneStride,
+                &states[kFirstResidualContext + plane * kPlaneStride]);
+  }
   return states;
 }
 
-void ContextHistory::restart() {
+void ContextHistory::restart(int contexts) {
   full_.clear();
-  latest_.fill(kNoValues);
+  latest_.assign(contexts, kNoValues);
 }
 
 void ContextHistory::add(std::span<const Bin> bins) {
+  Values* const all = latest_.data();
   for (const Bin bin : bins) {
-    Values& latest = latest_[bin >> 16];
+    Values& latest = all[bin >> 16];
     latest = 2 * latest + (bin & 1);
     if (latest >> 63 != 0) [[unlikely]] {
       full_.push_back({latest, bin >> 16});
@@ -62,7 +73,7 @@ void ContextHistory::add(std::span<const Bin> bins) {
 
 void ContextHistory::advance(ContextStates& states) const {
   for (const Run& run : full_) states[run.context] = state_after_run(states[run.context], run.values);
-  for (int context = 0; context < kContexts; ++context) {
+  for (size_t context = 0; context < latest_.size(); ++context) {
     if (latest_[context] != kNoValues) states[context] = state_after_run(states[context], latest_[context]);
   }
 }

@@ -1,7 +1,6 @@
 // The contexts' probability states, apart from the arithmetic coder: they depend on the bins alone.
 #pragma once
 
-#include <array>
 #include <span>
 #include <vector>
 
@@ -13,7 +12,7 @@ namespace cudah264::h264 {
 
 // Twice pStateIdx, plus valMPS.
 using ContextState = uint8_t;
-using ContextStates = std::array<ContextState, kContexts + 1>;
+using ContextStates = std::vector<ContextState>;  // context_count() of them.
 
 // Neither of these ever changes.
 inline constexpr ContextState kTerminateState = 2 * 63;  // Table 9-44 gives it a range of 2.
@@ -27,14 +26,13 @@ constexpr ContextState state_after(int state, int value) {  // Table 9-45
   return 2 * kTransIdxLps[p_state_idx] + (p_state_idx == 0 ? value : val_mps);
 }
 
-ContextStates initial_states(SliceType type, int slice_qp);
+ContextStates initial_states(SliceType type, int slice_qp, bool full_chroma = false);
 
 // The values that some bins gave each context, packed so that states can be taken through several at a step.
 class ContextHistory {
  public:
-  ContextHistory() { restart(); }
-
-  void restart();
+  // This comes first.
+  void restart(int contexts);
   void add(std::span<const Bin> bins);
   // Takes `states` to where coding the bins would leave them.
   void advance(ContextStates& states) const;
@@ -50,7 +48,7 @@ class ContextHistory {
   };
 
   std::vector<Run> full_;
-  std::array<Values, kContexts + 1> latest_{};
+  std::vector<Values> latest_;
 };
 
 }  // namespace cudah264::h264

@@ -1,7 +1,9 @@
 #include "common/h264/entropy/cabac_engine.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <utility>
 
 #include "common/h264/bit_instructions.h"
 #include "common/h264/tables/cabac_tables.h"
@@ -70,7 +72,7 @@ inline void write_highest(uint64_t& low, int held, int bits, uint8_t*& next) {
 
 }  // namespace
 
-CabacEngine::CabacEngine(const ContextStates& states, BitWriter& out) : out_(out) {
+CabacEngine::CabacEngine(const ContextStates& states, BitWriter& out) : out_(out), steps_(states.size()) {
   std::ranges::transform(states, steps_.begin(), first_step);
 }
 
@@ -131,7 +133,8 @@ CabacEngine::Draft CabacEngine::draft(const ContextStates& states, std::span<con
   engine.encode(bins.subspan(lead_in));
   const size_t low_bits = out.bits() + engine.queued_ + kRangeBits;
   engine.flush_low();
-  return {lead_in, first_range, out.bytes().data(), low_bits, engine.range_, engine.bins_, engine.steps_};
+  return {lead_in,       first_range,  out.bytes().data(),      low_bits,
+          engine.range_, engine.bins_, std::move(engine.steps_)};
 }
 
 bool CabacEngine::encode(std::span<const Bin> bins, const Draft& draft) {

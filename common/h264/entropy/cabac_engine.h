@@ -5,9 +5,9 @@
 // by storing more bins than are needed and counting those that are.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "common/h264/bit_writer.h"
 #include "common/h264/entropy/cabac_contexts.h"
@@ -15,7 +15,7 @@
 namespace cudah264::h264 {
 
 class CabacEngine {
-  using Steps = std::array<uint16_t, kContexts + 1>;  // Each context's first, in the table of steps.
+  using Steps = std::vector<uint16_t>;  // Each context's first, in the table of steps.
 
  public:
   // Bins that were coded before the range at their start was known. An unlikely value leaves one of only four
@@ -28,7 +28,7 @@ class CabacEngine {
     size_t low_bits = 0;
     uint32_t last_range = 0;
     int64_t bins = 0;
-    Steps steps{};
+    Steps steps;
   };
 
   // The draft points into `storage`.
@@ -58,7 +58,7 @@ class CabacEngine {
   uint32_t range_ = kInitialRange;
   int queued_ = 0;
   int64_t bins_ = 0;
-  Steps steps_{};
+  Steps steps_;
 };
 
 }  // namespace cudah264::h264

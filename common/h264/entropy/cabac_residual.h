@@ -34,6 +34,12 @@ struct Category {
   int level;
   int first_position;
   int coefficients;
+
+  // From one of luma's, the same for Cb or Cr in 4:4:4.
+  [[nodiscard]] constexpr Category in_plane(int plane) const {
+    const int by = plane * kPlaneStride;
+    return {coded_block_flag + by, significant + by, last + by, level + by, first_position, coefficients};
+  }
 };
 
 inline constexpr Category kLumaDc{85, 105, 166, 227, 0, 16};
@@ -41,7 +47,7 @@ inline constexpr Category kLumaAc{89, 120, 181, 237, 1, 15};
 inline constexpr Category kLuma4x4{93, 134, 195, 247, 0, 16};
 inline constexpr Category kChromaDc{97, 149, 210, 257, 0, 4};
 inline constexpr Category kChromaAc{101, 152, 213, 266, 1, 15};
-inline constexpr Category kLuma8x8{0, 402, 417, 426, 0, 64};
+inline constexpr Category kLuma8x8{kCodedBlockFlag8x8, 402, 417, 426, 0, 64};
 
 // Table 9-43, for frames.
 inline constexpr uint8_t kSignificantInc8x8[64] = {
@@ -55,8 +61,7 @@ inline constexpr uint8_t kLastInc8x8[64] = {0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 
 inline constexpr auto kBins8x8 = [] {
   std::array<std::array<Bin, 2>, 64> bins{};
   for (int i = 0; i < 64; ++i) {
-    bins[i] = {decision(kLuma8x8.significant + kSignificantInc8x8[i], 0),
-               decision(kLuma8x8.last + kLastInc8x8[i], 0)};
+    bins[i] = {decision(kSignificantInc8x8[i], 0), decision(kLastInc8x8[i], 0)};
   }
   return bins;
 }();
@@ -65,8 +70,8 @@ template <bool kIs8x8>
 Bin* significance_map(const Category& category, uint64_t positions, Bin* out) {
   positions >>= category.first_position;
   const int last = 63 - std::countl_zero(positions);
-  const Bin significant = kIs8x8 ? 0 : decision(category.significant, 0);
-  const Bin last_flag = kIs8x8 ? 0 : decision(category.last, 0);
+  const Bin significant = decision(category.significant, 0);
+  const Bin last_flag = decision(category.last, 0);
   for (int i = 0; i <= last; ++i, positions >>= 1) {
     out[0] = significant + (kIs8x8 ? kBins8x8[i][0] : decision(i, 0)) + (positions & 1);
     out[1] = last_flag + (kIs8x8 ? kBins8x8[i][1] : decision(i, 0));
@@ -130,6 +135,8 @@ struct CodedNeighbours {
     above = (own & (luma(0x3333) | chroma(0x33))) << 2 | (own & luma(0x00CC)) << 6 |
             (above_mb & luma(0xCC00)) >> 10 | (above_mb & chroma(0xCC)) >> 2 | (above_mb & kDc);
   }
+
+  [[nodiscard]] unsigned inc(int slot) const { return (left >> slot & 1) + 2 * (above >> slot & 1); }
 };
 
 // The blocks in `slots`, each behind its coded_block_flag.
@@ -137,8 +144,7 @@ inline Bin* flagged_blocks(const Category& category, uint32_t slots, CodedNeighb
                            SlotReader& reader, Bin* out) {
   for (; slots != 0; slots &= slots - 1) {
     const int slot = std::countr_zero(slots);
-    const unsigned inc = (neighbours.left >> slot & 1) + 2 * (neighbours.above >> slot & 1);
-    *out++ = decision(category.coded_block_flag + inc, reader.has(slot) ? 1 : 0);
+    *out++ = decision(category.coded_block_flag + neighbours.inc(slot), reader.has(slot) ? 1 : 0);
     if (!reader.has(slot)) continue;
     const Levels levels = reader.take();
     out = significance_map<false>(category, levels.positions, out);
@@ -153,23 +159,45 @@ inline uint32_t luma_slots(unsigned coded_block_pattern) {
   return nibbles * 15 << kLumaSlot;
 }
 
-inline Bin* residual(const Slice& slice, const Macroblock& mb, CodedNeighbours neighbours, Bin* out) {
-  SlotReader reader(slice, mb);
+// An 8x8 block that has a level counts as coded in all four of its slots.
+inline uint32_t whole_8x8_blocks(uint32_t slots) {
+  const uint32_t pairs = slots | slots >> 1;
+  return slots | ((pairs | pairs >> 2) & 0x1111U << kLumaSlot) * 15;
+}
+
+// residual_luma() of 7.3.5.3.1, which in 4:4:4 codes each of the three planes.
+template <int kPlanes>
+Bin* luma_like_blocks(const Macroblock& mb, int plane, CodedNeighbours neighbours, SlotReader& reader,
+                      Bin* out) {
   const unsigned pattern = mb.coded_block_pattern;
-  if (mb.transform_8x8) {
-    for (unsigned quadrants = pattern & 15; quadrants != 0; quadrants &= quadrants - 1) {
-      int16_t joined[64];
-      const Levels levels = reader.take_8x8(kLumaSlot + 4 * std::countr_zero(quadrants), joined);
-      out = significance_map<true>(kLuma8x8, levels.positions, out);
-      out = level_values(kLuma8x8, levels, out);
-    }
-  } else {
+  reader.begin_plane(mb, plane);
+  if (!mb.transform_8x8) {
     const bool separate_dc = mb.type == MbType::Intra16x16;
-    if (separate_dc) out = flagged_blocks(kLumaDc, 1U << kLumaDcSlot, neighbours, reader, out);
-    out = flagged_blocks(separate_dc ? kLumaAc : kLuma4x4, luma_slots(pattern), neighbours, reader, out);
+    if (separate_dc)
+      out = flagged_blocks(kLumaDc.in_plane(plane), 1U << kLumaDcSlot, neighbours, reader, out);
+    return flagged_blocks((separate_dc ? kLumaAc : kLuma4x4).in_plane(plane), luma_slots(pattern), neighbours,
+                          reader, out);
   }
-  if (pattern >> 4 != 0) out = flagged_blocks(kChromaDc, 3U << kChromaDcSlot, neighbours, reader, out);
-  if (pattern >> 4 == 2) out = flagged_blocks(kChromaAc, 0xFFU << kChromaAcSlot, neighbours, reader, out);
+  const Category category = kLuma8x8.in_plane(plane);
+  for (unsigned quadrants = pattern & 15; quadrants != 0; quadrants &= quadrants - 1) {
+    const int slot = kLumaSlot + 4 * std::countr_zero(quadrants);
+    int16_t joined[64];
+    const Levels levels = reader.take_8x8(slot, joined);
+    if constexpr (kPlanes > 1) {  // Otherwise the pattern has said it.
+      *out++ = decision(category.coded_block_flag + neighbours.inc(slot), levels.count > 0 ? 1 : 0);
+      if (levels.count == 0) continue;
+    }
+    out = significance_map<true>(category, levels.positions, out);
+    out = level_values(category, levels, out);
+  }
+  return out;
+}
+
+inline Bin* subsampled_chroma_blocks(const Macroblock& mb, CodedNeighbours neighbours, SlotReader& reader,
+                                     Bin* out) {
+  const unsigned pattern = mb.coded_block_pattern >> 4;
+  if (pattern != 0) out = flagged_blocks(kChromaDc, 3U << kChromaDcSlot, neighbours, reader, out);
+  if (pattern == 2) out = flagged_blocks(kChromaAc, 0xFFU << kChromaAcSlot, neighbours, reader, out);
   return out;
 }
 

@@ -80,10 +80,13 @@ void write_block(const Levels& levels, int table, int coefficients, BitWriter& o
   write_runs(levels.positions >> (coefficients == 15 ? 1 : 0), levels.count, coefficients, out);
 }
 
-// TotalCoeff of each block, by slot.
+constexpr uint8_t kMissingCount = 64;
+
+// TotalCoeff of each block, by plane and slot. `kPlanes` are coded as luma is: three in 4:4:4, and otherwise
+// one.
+template <int kPlanes>
 struct Counts {
-  static constexpr uint8_t kMissing = 64;
-  uint8_t of[32];
+  uint8_t of[kPlanes][32];
 
   void fill(uint8_t count) { std::memset(of, count, sizeof of); }
 };
@@ -117,10 +120,11 @@ constexpr auto kNeighbourSlots = [] {  // 6.4.11.4 and 6.4.11.5
   return slots;
 }();
 
+template <int kPlanes>
 class MacroblockWriter {
  public:
-  MacroblockWriter(const Slice& slice, const Macroblock& mb, const Counts& left, const Counts& above,
-                   Counts& own, BitWriter& out)
+  MacroblockWriter(const Slice& slice, const Macroblock& mb, const Counts<kPlanes>& left,
+                   const Counts<kPlanes>& above, Counts<kPlanes>& own, BitWriter& out)
       : slice_(slice), mb_(mb), left_(left), above_(above), own_(own), out_(out) {}
 
   // macroblock_layer(). `qp` is the previous macroblock's, and becomes this one's.
@@ -138,8 +142,7 @@ class MacroblockWriter {
       out_.ue(slice_.type == SliceType::P ? p_mb_type(mb_) : b_mb_type(mb_));
       if (mb_.type != MbType::Direct) inter_prediction();
     }
-    if (mb_.type != MbType::Intra16x16)
-      out_.ue(kPatternCodes[is_intra(mb_.type) ? 0 : 1][mb_.coded_block_pattern]);
+    if (mb_.type != MbType::Intra16x16) out_.ue(pattern_code());
     if (sends_inter_transform_size(slice_, mb_)) out_.flag(mb_.transform_8x8);
     if (!has_qp(mb_)) return;
     out_.se(mb_qp_delta(mb_.qp, std::exchange(qp, mb_.qp)));
@@ -156,6 +159,12 @@ class MacroblockWriter {
     return first + 1 + mb_.intra_16x16_mode + 4 * (pattern >> 4) + ((pattern & 15) != 0 ? 12 : 0);
   }
 
+  [[nodiscard]] unsigned pattern_code() const {
+    const int column = is_intra(mb_.type) ? 0 : 1;
+    return kPlanes > 1 ? kLumaPatternCodes[column][mb_.coded_block_pattern]
+                       : kPatternCodes[column][mb_.coded_block_pattern];
+  }
+
   void intra_prediction() {
     if (is_intra_nxn(mb_.type)) {
       if (slice_.transform_8x8_mode) out_.flag(mb_.transform_8x8);
@@ -166,7 +175,7 @@ class MacroblockWriter {
         out_.put(rem >> (7 * predicted), 4 - 3 * predicted);
       }
     }
-    out_.ue(mb_.intra_chroma_mode);
+    if constexpr (kPlanes == 1) out_.ue(mb_.intra_chroma_mode);
   }
 
   void inter_prediction() {
@@ -197,29 +206,29 @@ class MacroblockWriter {
   }
 
   // The column of Table 9-5 that the neighbouring blocks select (9.2.1).
-  [[nodiscard]] int token_table(int slot) const {
+  [[nodiscard]] int token_table(int plane, int slot) const {
     static constexpr uint8_t kTableOfNc[] = {0, 0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 3, 3, 3, 3, 3};
     const auto [left, above] = kNeighbourSlots[slot];
-    const int sum =
-        (left.outside ? left_ : own_).of[left.slot] + (above.outside ? above_ : own_).of[above.slot];
-    return kTableOfNc[sum < Counts::kMissing ? (sum + 1) / 2 : sum % Counts::kMissing];
+    const int sum = (left.outside ? left_ : own_).of[plane][left.slot] +
+                    (above.outside ? above_ : own_).of[plane][above.slot];
+    return kTableOfNc[sum < kMissingCount ? (sum + 1) / 2 : sum % kMissingCount];
   }
 
-  void block(int slot, const Levels& levels, int coefficients) {
-    const int table = coefficients == 4 ? kChromaDcTable : token_table(slot);
-    own_.of[slot] = levels.count;
+  void block(int plane, int slot, const Levels& levels, int coefficients) {
+    const int table = coefficients == 4 ? kChromaDcTable : token_table(plane, slot);
+    own_.of[plane][slot] = levels.count;
     if (levels.count == 0) return put(kCoeffToken[table][0][0], out_);
     write_block(levels, table, coefficients, out_);
   }
 
-  void blocks(int first_slot, int count, int coefficients, SlotReader& reader) {
+  void blocks(int plane, int first_slot, int count, int coefficients, SlotReader& reader) {
     for (int slot = first_slot; slot < first_slot + count; ++slot) {
-      block(slot, reader.has(slot) ? reader.take() : Levels{}, coefficients);
+      block(plane, slot, reader.has(slot) ? reader.take() : Levels{}, coefficients);
     }
   }
 
   // 7.3.5.3.2 deals an 8x8 block's levels out in turn to four blocks.
-  void interleaved_blocks(int first_slot, SlotReader& reader) {
+  void interleaved_blocks(int plane, int first_slot, SlotReader& reader) {
     int16_t joined[64];
     const Levels whole = reader.take_8x8(first_slot, joined);
     int16_t values[4][16];
@@ -231,56 +240,67 @@ class MacroblockWriter {
       part.positions |= 1U << (position >> 2);
       values[position & 3][part.count++] = *value++;
     }
-    for (int i = 0; i < 4; ++i) block(first_slot + i, parts[i], 16);
+    for (int i = 0; i < 4; ++i) block(plane, first_slot + i, parts[i], 16);
+  }
+
+  // residual_luma() of 7.3.5.3.1, which in 4:4:4 codes each of the three planes.
+  void luma_like_blocks(int plane, SlotReader& reader) {
+    reader.begin_plane(mb_, plane);
+    const bool separate_dc = mb_.type == MbType::Intra16x16;
+    if (separate_dc) blocks(plane, kLumaDcSlot, 1, 16, reader);
+    for (unsigned quadrants = mb_.coded_block_pattern & 15; quadrants != 0; quadrants &= quadrants - 1) {
+      const int first_slot = kLumaSlot + 4 * std::countr_zero(quadrants);
+      if (mb_.transform_8x8) {
+        interleaved_blocks(plane, first_slot, reader);
+      } else {
+        blocks(plane, first_slot, 4, separate_dc ? 15 : 16, reader);
+      }
+    }
   }
 
   void residual() {
     SlotReader reader(slice_, mb_);
-    const unsigned pattern = mb_.coded_block_pattern;
-    const bool separate_dc = mb_.type == MbType::Intra16x16;
-    if (separate_dc) blocks(kLumaDcSlot, 1, 16, reader);
-    for (unsigned quadrants = pattern & 15; quadrants != 0; quadrants &= quadrants - 1) {
-      const int first_slot = kLumaSlot + 4 * std::countr_zero(quadrants);
-      if (mb_.transform_8x8) {
-        interleaved_blocks(first_slot, reader);
-      } else {
-        blocks(first_slot, 4, separate_dc ? 15 : 16, reader);
-      }
-    }
-    if (pattern >> 4 != 0) blocks(kChromaDcSlot, 2, 4, reader);
-    if (pattern >> 4 == 2) blocks(kChromaAcSlot, 8, 15, reader);
+    for (int plane = 0; plane < kPlanes; ++plane) luma_like_blocks(plane, reader);
+    if constexpr (kPlanes > 1) return;
+    const unsigned chroma = mb_.coded_block_pattern >> 4;
+    if (chroma != 0) blocks(0, kChromaDcSlot, 2, 4, reader);
+    if (chroma == 2) blocks(0, kChromaAcSlot, 8, 15, reader);
   }
 
   const Slice& slice_;
   const Macroblock& mb_;
-  const Counts& left_;
-  const Counts& above_;
-  Counts& own_;
+  const Counts<kPlanes>& left_;
+  const Counts<kPlanes>& above_;
+  Counts<kPlanes>& own_;
   BitWriter& out_;
 };
 
 // What writing the macroblock would leave behind.
-Counts counts_of(const Slice& slice, const Macroblock& mb) {
-  Counts counts{};
+template <int kPlanes>
+Counts<kPlanes> counts_of(const Slice& slice, const Macroblock& mb) {
+  Counts<kPlanes> counts{};
   if (mb.type == MbType::Pcm) counts.fill(16);
   if (!has_qp(mb)) return counts;
   SlotReader reader(slice, mb);
-  for (uint32_t rest = mb.coded_slots; rest != 0; rest &= rest - 1) {
-    const int slot = std::countr_zero(rest);
-    const Levels levels = reader.take();
-    if (!mb.transform_8x8 || slot >= kChromaDcSlot) {
-      counts.of[slot] = levels.count;
-      continue;
+  for (int plane = 0; plane < kPlanes; ++plane) {
+    for (uint32_t rest = slots_of_plane(mb, plane); rest != 0; rest &= rest - 1) {
+      const int slot = std::countr_zero(rest);
+      const Levels levels = reader.take();
+      if (!mb.transform_8x8 || slot >= kChromaDcSlot) {
+        counts.of[plane][slot] = levels.count;
+        continue;
+      }
+      uint8_t* parts = &counts.of[plane][slot - (slot - kLumaSlot) % 4];
+      for (int part = 0; part < 4; ++part) parts[part] += std::popcount(levels.positions & 0x1111U << part);
     }
-    uint8_t* parts = &counts.of[slot - (slot - kLumaSlot) % 4];
-    for (int part = 0; part < 4; ++part) parts[part] += std::popcount(levels.positions & 0x1111U << part);
   }
   return counts;
 }
 
 // Takes copies, which its stores cannot alias, so that they stay in registers.
-BitWriter write_macroblocks(const Slice slice, Rows rows, unsigned& skips, Counts* own, Counts* above,
-                            BitWriter out) {
+template <int kPlanes>
+BitWriter write_macroblocks(const Slice slice, Rows rows, unsigned& skips, Counts<kPlanes>* own,
+                            Counts<kPlanes>* above, BitWriter out) {
   int qp = qp_before(slice, rows);
   unsigned skip_run = skips;
   for (int row = rows.first; row < rows.end; ++row) {
@@ -303,18 +323,24 @@ BitWriter write_macroblocks(const Slice slice, Rows rows, unsigned& skips, Count
   return out;
 }
 
-void write_rows(const Slice& slice, Rows rows, unsigned& skip_run, BitWriter& out) {
-  Counts missing{};
-  missing.fill(Counts::kMissing);
+template <int kPlanes>
+void write_rows_of(const Slice& slice, Rows rows, unsigned& skip_run, BitWriter& out) {
+  Counts<kPlanes> missing{};
+  missing.fill(kMissingCount);
   // This row and the last, each behind a missing macroblock.
-  std::vector<Counts> counts(2 * static_cast<size_t>(1 + slice.columns), missing);
-  Counts* above = &counts[2 + slice.columns];
+  std::vector<Counts<kPlanes>> counts(2 * static_cast<size_t>(1 + slice.columns), missing);
+  Counts<kPlanes>* above = &counts[2 + slice.columns];
   with_bit_instructions([&] {
     for (int x = 0; x < slice.columns && rows.first > 0; ++x) {
-      above[x] = counts_of(slice, slice.records[slice.first_of(rows.first - 1) + x]);
+      above[x] = counts_of<kPlanes>(slice, slice.records[slice.first_of(rows.first - 1) + x]);
     }
     out = write_macroblocks(slice, rows, skip_run, &counts[1], above, out);
   });
+}
+
+void write_rows(const Slice& slice, Rows rows, unsigned& skip_run, BitWriter& out) {
+  slice.full_chroma ? write_rows_of<3>(slice, rows, skip_run, out)
+                    : write_rows_of<1>(slice, rows, skip_run, out);
 }
 
 }  // namespace

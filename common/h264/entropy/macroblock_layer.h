@@ -79,7 +79,18 @@ inline int qp_before(const Slice& slice, Rows rows) {
 }
 
 inline std::span<const uint8_t> pcm_samples(const Slice& slice, const Macroblock& mb) {
-  return {reinterpret_cast<const uint8_t*>(&slice.payload[mb.payload_offset]), pcm_bytes(false)};
+  return {reinterpret_cast<const uint8_t*>(&slice.payload[mb.payload_offset]),
+          static_cast<size_t>(pcm_bytes(slice.full_chroma))};
+}
+
+// The slots that have levels: those of luma and of subsampled chroma, or those of a full chroma plane.
+inline uint32_t slots_of_plane(const Macroblock& mb, int plane) {
+  return plane == 0 ? mb.coded_slots : mb.chroma_slots[plane - 1];
+}
+
+// The offset of a macroblock that has none means nothing.
+inline size_t offset_of_levels(const Macroblock& mb) {
+  return (mb.coded_slots | mb.chroma_slots[0] | mb.chroma_slots[1]) != 0 ? mb.payload_offset : 0;
 }
 
 // A block's levels that are not zero, lowest position first.
@@ -92,8 +103,10 @@ struct Levels {
 // Hands out a macroblock's slots in their order.
 class SlotReader {
  public:
-  SlotReader(const Slice& slice, const Macroblock& mb)
-      : next_(slice.payload.data() + (mb.coded_slots != 0 ? mb.payload_offset : 0)), coded_(mb.coded_slots) {}
+  SlotReader(const Slice& slice, const Macroblock& mb) : next_(slice.payload.data() + offset_of_levels(mb)) {}
+
+  // This comes before each plane's slots, once all of the last plane's are taken.
+  void begin_plane(const Macroblock& mb, int plane) { coded_ = slots_of_plane(mb, plane); }
 
   [[nodiscard]] bool has(int slot) const { return (coded_ >> slot & 1) != 0; }
 
@@ -121,7 +134,7 @@ class SlotReader {
 
  private:
   const uint16_t* next_;
-  uint32_t coded_;
+  uint32_t coded_ = 0;
 };
 
 // The GPU has just written the records and the payload, so neither is in any cache, and the payload is in no
@@ -132,8 +145,7 @@ inline void prefetch_ahead_of(const Slice& slice, const Macroblock* mb) {
   constexpr size_t kWordsPerLine = 32;
   const ptrdiff_t following = &slice.records.back() - mb;
   __builtin_prefetch(mb + std::min(kRecordsAhead, following));
-  const Macroblock& soon = mb[std::min(kPayloadsAhead, following)];
-  const size_t offset = soon.coded_slots != 0 ? soon.payload_offset : 0;
+  const size_t offset = offset_of_levels(mb[std::min(kPayloadsAhead, following)]);
   __builtin_prefetch(slice.payload.data() + std::min(offset, slice.payload.size()));
   __builtin_prefetch(slice.payload.data() + std::min(offset + kWordsPerLine, slice.payload.size()));
 }

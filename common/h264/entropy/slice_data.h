@@ -20,6 +20,7 @@ struct Slice {
   int qp;
   int active_refs[2];
   bool transform_8x8_mode;
+  bool full_chroma = false;  // ChromaArrayType is 3: Cb and Cr are coded as luma is.
   int columns;
   std::span<const Macroblock> records;  // The slice's own: whole rows.
   std::span<const uint16_t> payload;    // The picture's.

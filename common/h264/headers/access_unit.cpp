@@ -37,9 +37,8 @@ void append_sei(const Sei& sei, NalFormat format, std::vector<uint8_t>& out) {
 }
 
 // 7.4.2.10 bounds a picture's bins by its bytes. Each word adds three bytes to the last NAL unit.
-void write_cabac_zero_words(int64_t bins, int64_t vcl_bytes, int64_t macroblocks, BitWriter& rbsp) {
-  constexpr int kRawMbBits = 8 * pcm_bytes(false);
-  const int64_t least_bytes = (3 * (bins - kRawMbBits / 32 * macroblocks) + 31) / 32;
+void write_cabac_zero_words(int64_t bins, int64_t vcl_bytes, int64_t raw_bits, BitWriter& rbsp) {
+  const int64_t least_bytes = (3 * (bins - raw_bits / 32) + 31) / 32;
   if (least_bytes <= vcl_bytes) return;
   const int64_t words = (least_bytes - vcl_bytes + 2) / 3;
   rbsp.reserve(2 * words);
@@ -49,6 +48,7 @@ void write_cabac_zero_words(int64_t bins, int64_t vcl_bytes, int64_t macroblocks
 void append_slices(const Sequence& sequence, const AccessUnit& unit, std::span<const Slice> slices,
                    const SliceDataWriter& write_slice_data, NalFormat format, std::vector<uint8_t>& out) {
   const NalType type = unit.header.idr ? NalType::IdrSlice : NalType::Slice;
+  const int64_t raw_mb_bits = int64_t{8} * pcm_bytes(sequence.format.full_chroma());
   int macroblocks = 0;
   int64_t bins = 0;
   int64_t vcl_bytes = 0;  // Short of the truth by the escapes, which errs on the safe side.
@@ -59,7 +59,7 @@ void append_slices(const Sequence& sequence, const AccessUnit& unit, std::span<c
     bins += write_slice_data(slice, rbsp);
     vcl_bytes += 1 + std::ssize(rbsp.bytes());
     if (sequence.cabac && &slice == &slices.back())
-      write_cabac_zero_words(bins, vcl_bytes, macroblocks, rbsp);
+      write_cabac_zero_words(bins, vcl_bytes, raw_mb_bits * macroblocks, rbsp);
     append_framed_nal({type, unit.header.nal_ref_idc, rbsp.bytes()}, format, out);
   }
 }
@@ -79,6 +79,7 @@ std::vector<Slice> slices_of(const Sequence& sequence, const AccessUnit& unit,
                       .qp = unit.header.qp,
                       .active_refs = {unit.header.lists[0].active, unit.header.lists[1].active},
                       .transform_8x8_mode = sequence.transform_8x8,
+                      .full_chroma = sequence.format.full_chroma(),
                       .columns = columns,
                       .records = macroblocks.records.subspan(first_mb, end_mb - first_mb),
                       .payload = macroblocks.payload});

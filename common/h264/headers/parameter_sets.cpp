@@ -11,7 +11,6 @@ namespace cudah264::h264 {
 namespace {
 
 constexpr int kHighProfileIdc = 100;
-constexpr int kChromaFormatIdc = 1;  // 4:2:0
 
 struct ProfileCodes {
   int profile_idc;
@@ -71,7 +70,8 @@ void write_aspect_ratio(Fraction pixel_aspect, BitWriter& out) {
   out.put(aspect.denominator, 16);
 }
 
-void write_colour(const Colour& colour, BitWriter& out) {
+void write_colour(const VideoFormat& format, BitWriter& out) {
+  const Colour& colour = format.colour;
   constexpr int kUnspecifiedVideoFormat = 5;
   constexpr Colour kUnspecified;
   const bool described = colour.primaries != kUnspecified.primaries ||
@@ -85,8 +85,9 @@ void write_colour(const Colour& colour, BitWriter& out) {
   if (described) {
     for (const int code : {colour.primaries, colour.transfer, colour.matrix}) out.put(code & 0xFF, 8);
   }
-  out.flag(colour.chroma_location != 0);  // chroma_loc_info_present_flag
-  if (colour.chroma_location != 0) {
+  const bool located = colour.chroma_location != 0 && !format.full_chroma();
+  out.flag(located);  // chroma_loc_info_present_flag
+  if (located) {
     out.ue(colour.chroma_location);  // For the top field,
     out.ue(colour.chroma_location);  // and the bottom one.
   }
@@ -107,7 +108,7 @@ void write_vui(const Sequence& sequence, BitWriter& out) {  // E.1.1
   constexpr int kLog2MaxMvLength = 15;
   write_aspect_ratio(sequence.format.pixel_aspect, out);
   out.flag(false);  // overscan_info_present_flag
-  write_colour(sequence.format.colour, out);
+  write_colour(sequence.format, out);
   write_timing(sequence, out);
   out.flag(sequence.hrd.has_value());  // nal_hrd_parameters_present_flag
   if (sequence.hrd) write_hrd_parameters(*sequence.hrd, out);
@@ -129,8 +130,9 @@ void write_picture_size(const VideoFormat& format, BitWriter& out) {
   out.ue(format.height_in_mbs() - 1);
   out.flag(true);  // frame_mbs_only_flag
   out.flag(true);  // direct_8x8_inference_flag
-  const int crop_right = (16 * format.width_in_mbs() - format.width) / 2;
-  const int crop_bottom = (16 * format.height_in_mbs() - format.height) / 2;
+  // Cropping counts in chroma samples.
+  const int crop_right = (16 * format.width_in_mbs() - format.width) >> format.plane_shift(1);
+  const int crop_bottom = (16 * format.height_in_mbs() - format.height) >> format.plane_shift(1);
   const bool cropped = crop_right != 0 || crop_bottom != 0;
   out.flag(cropped);
   if (cropped) {
@@ -156,12 +158,13 @@ std::vector<uint8_t> sps_nal(const Sequence& sequence) {  // 7.3.2.1.1
   out.put(codes.constraint_flags | (flags_1b ? 0x10 : 0), 8);
   out.put(flags_1b ? 11 : sequence.level_idc, 8);
   out.ue(0);  // seq_parameter_set_id
-  if (codes.profile_idc == kHighProfileIdc) {
-    out.ue(kChromaFormatIdc);
-    out.ue(0);        // bit_depth_luma_minus8
-    out.ue(0);        // bit_depth_chroma_minus8
-    out.flag(false);  // qpprime_y_zero_transform_bypass_flag
-    out.flag(false);  // seq_scaling_matrix_present_flag
+  if (is_high(sequence.profile)) {
+    out.ue(static_cast<int>(sequence.format.chroma));
+    if (sequence.format.full_chroma()) out.flag(false);  // separate_colour_plane_flag
+    out.ue(0);                                           // bit_depth_luma_minus8
+    out.ue(0);                                           // bit_depth_chroma_minus8
+    out.flag(sequence.lossless);                         // qpprime_y_zero_transform_bypass_flag
+    out.flag(false);                                     // seq_scaling_matrix_present_flag
   }
   out.ue(kLog2MaxFrameNum - 4);
   const int order_bits = pic_order_cnt_bits(sequence);
@@ -216,8 +219,8 @@ std::vector<uint8_t> avc_configuration(const Sequence& sequence) {
   put_sized(sps);
   out.put(1, 8);  // numOfPictureParameterSets
   put_sized(pps_nal(sequence));
-  if (profile_codes(sequence.profile).profile_idc == kHighProfileIdc) {
-    out.put(0xFC | kChromaFormatIdc, 8);
+  if (is_high(sequence.profile)) {
+    out.put(0xFC | static_cast<int>(sequence.format.chroma), 8);
     out.put(0xF8, 8);  // bit_depth_luma_minus8
     out.put(0xF8, 8);  // bit_depth_chroma_minus8
     out.put(0, 8);     // numOfSequenceParameterSetExt

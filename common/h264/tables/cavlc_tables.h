@@ -22,6 +22,9 @@ inline constexpr uint8_t kPatternCodes[2][48] = {
      36, 40, 23, 5,  24, 6,  7,  1, 41, 42, 43, 25, 44, 26, 46, 12, 45, 47, 27, 13, 28, 14, 15, 0},
     {0,  2,  3,  7,  4,  8,  17, 13, 5, 18, 9,  14, 10, 15, 16, 11, 1,  32, 33, 36, 34, 37, 44, 40,
      35, 45, 38, 41, 39, 42, 43, 19, 6, 24, 25, 20, 26, 21, 46, 28, 27, 47, 22, 29, 23, 30, 31, 12}};
+// The same where the pattern has no chroma part, as in 4:4:4.
+inline constexpr uint8_t kLumaPatternCodes[2][16] = {{1, 10, 11, 6, 12, 7, 14, 2, 13, 15, 8, 3, 9, 4, 5, 0},
+                                                     {0, 1, 2, 5, 3, 6, 14, 10, 4, 15, 7, 11, 8, 12, 13, 9}};
 
 // Table 9-5, by TotalCoeff and TrailingOnes, for nC from 0, from 2, from 4 and from 8, and for chroma DC.
 inline constexpr Vlc kCoeffToken[5][17][4] = {

@@ -41,7 +41,10 @@ bool holds_size(const Level& level, int64_t columns, int64_t rows) {  // A.3.1 e
 
 int64_t most_frames_per_second(const Level& level) { return level.level_idc >= 60 ? 300 : 172; }  // 1 / fR
 
-int for_profile(int limit, Profile profile) { return is_high(profile) ? limit * 5 / 4 : limit; }  // Table A-2
+int for_profile(int limit, Profile profile) {  // Table A-2
+  if (profile == Profile::High444) return 4 * limit;
+  return is_high(profile) ? limit * 5 / 4 : limit;
+}
 
 }  // namespace
 
@@ -67,11 +70,22 @@ bool holds_pictures(const Level& level, const VideoFormat& format) {  // A.3.1 a
          rate.numerator <= most_frames_per_second(level) * rate.denominator;
 }
 
-bool holds(const Level& level, const Sequence& sequence, int64_t bitrate_kbps, int64_t buffer_kbit) {
-  return holds_pictures(level, sequence.format) &&
+bool holds(const Level& level, const Sequence& sequence, int64_t bitrate_kbps, int64_t buffer_kbit,
+           int slices) {
+  return holds_pictures(level, sequence.format) && slices >= least_slices(level, sequence) &&
          sequence.max_num_ref_frames <= most_reference_frames(level, sequence.format) &&
          bitrate_kbps <= most_bitrate_kbps(level, sequence.profile) &&
          buffer_kbit <= most_buffer_kbit(level, sequence.profile);
+}
+
+int least_slices(const Level& level, const Sequence& sequence) {  // A.3.3 k)
+  constexpr int kUnlimitedMacroblocks = 1620;
+  const int columns = sequence.format.width_in_mbs();
+  const int rows = sequence.format.height_in_mbs();
+  if (sequence.profile != Profile::High444 || level.level_idc >= 60 ||
+      columns * rows <= kUnlimitedMacroblocks)
+    return 1;
+  return divide_up(rows, level.max_macroblocks / 4 / columns);
 }
 
 int most_reference_frames(const Level& level, const VideoFormat& format) {  // A.3.1 h)
@@ -85,7 +99,9 @@ int most_bitrate_kbps(const Level& level, Profile profile) {
 int most_buffer_kbit(const Level& level, Profile profile) { return for_profile(level.max_cpb_kbit, profile); }
 
 // A.3.1 c) and d). Pictures that follow each other sooner than a) allows count as if they did not.
-int64_t most_access_unit_bytes(const Level& level, const VideoFormat& format, int64_t interval_ns) {
+int64_t most_access_unit_bytes(const Level& level, Profile profile, const VideoFormat& format,
+                               int64_t interval_ns) {
+  if (profile == Profile::High444) return INT32_MAX;  // A.3.3 i) and j) set it no limit.
   constexpr int64_t kRawMacroblockBytes = 384;
   const int64_t per_second = level.max_macroblocks_per_second;
   const int64_t macroblocks =
@@ -107,10 +123,11 @@ void check_picture_size(int width, int height) {
   }
 }
 
-const Level& choose_level(const Sequence& sequence, int64_t bitrate_kbps, int64_t buffer_kbit) {
+const Level& choose_level(const Sequence& sequence, int64_t bitrate_kbps, int64_t buffer_kbit, int slices) {
   check_picture_size(sequence.format.width, sequence.format.height);
   for (const Level& level : kLevels) {
-    if (level.level_idc != kLevel1b && holds(level, sequence, bitrate_kbps, buffer_kbit)) return level;
+    if (level.level_idc != kLevel1b && holds(level, sequence, bitrate_kbps, buffer_kbit, slices))
+      return level;
   }
   return kHighestLevel;
 }
