@@ -67,10 +67,12 @@ bool Encoder::submit(Frame frame) {
     display_index = stream.submitted;
   }
 
+  const Options& options = pipeline_->settings.options;
+  if (options.lossless) frame.rate = options.rate;
   // A live frame is in soonest where several threads copy it at once.
   if (pipeline_->settings.stream.held_frames == 0) frame.image.loan.reset();
   try {
-    std::shared_ptr<SourceFrame> source = describe_source(frame, pipeline_->settings.options.format);
+    std::shared_ptr<SourceFrame> source = describe_source(frame, options.format);
     source->picture = pipeline_->backend->prepare(frame.image, frame.filters, display_index);
     const Monitor::Lock lock(stream.monitor);
     stream.inbox.push_back(std::move(source));

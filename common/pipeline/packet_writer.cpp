@@ -70,9 +70,8 @@ Packet PacketWriter::write(const PlannedPicture& planned, const CodedPicture& co
   packet.mean_qp = coded.mean_qp;
   packet.reconstruction.assign(coded.reconstruction.begin(), coded.reconstruction.end());
   if (options.measure_psnr) {
-    const double luma_samples = static_cast<double>(options.format.width) * options.format.height;
-    for (size_t plane = 0; plane < 3; ++plane) {
-      packet.psnr[plane] = psnr(coded.squared_errors[plane], plane == 0 ? luma_samples : luma_samples / 4);
+    for (int plane = 0; plane < 3; ++plane) {
+      packet.psnr[plane] = psnr(coded.squared_errors[plane], options.format.plane_samples(plane));
     }
   }
   return packet;

@@ -90,7 +90,8 @@ SourceStatistics Intake::wait_for_statistics(StoredPicture& picture) {
   statistics.extremes = picture.read_extremes();
   statistics.intra_cost = static_cast<int64_t>(totals.intra_cost);
   for (size_t plane = 0; plane < 3; ++plane) {
-    const int64_t samples = int64_t{geometry_.macroblocks()} * (plane == 0 ? 256 : 64);
+    const int64_t samples =
+        int64_t{geometry_.macroblocks()} * (plane == 0 || geometry_.full_chroma() ? 256 : 64);
     const int64_t fine_mean = static_cast<int64_t>(totals.sums[plane] << 20) / samples;
     statistics.mean[plane] = fine_mean >> 12;
     statistics.variance[plane] = std::max<int64_t>(

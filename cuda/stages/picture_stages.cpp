@@ -6,6 +6,7 @@
 #include "common/control/rate/rate_control.h"
 #include "cuda/kernels/decide/polish.h"
 #include "cuda/kernels/primitives/clear.h"
+#include "cuda/kernels/primitives/coding_mode.h"
 #include "cuda/stages/price_stages.h"
 
 namespace cudah264 {
@@ -69,6 +70,17 @@ PictureStages::PictureStages(const Settings& settings, const PicturePlan& plan, 
       references_(reference_lists(settings, plan)),
       macroblocks_(current_.geometry.macroblocks()) {}
 
+template <class Stage>
+void PictureStages::launch_in_mode(const Stage& stage, int items) {
+  const bool full_chroma = current_.geometry.full_chroma();
+  if (settings_.options.lossless) {
+    full_chroma ? queue_.launch(Lossless444::Of<Stage>{stage}, items)
+                : queue_.launch(Lossless420::Of<Stage>{stage}, items);
+  } else {
+    full_chroma ? queue_.launch(Lossy444::Of<Stage>{stage}, items) : queue_.launch(stage, items);
+  }
+}
+
 // The next picture cannot be refined before this one is interpolated, so the stages from the wait to the
 // record are the serial chain from one reference to the next. The others overlap with other pictures.
 void PictureStages::run(const Results& results) {
@@ -114,6 +126,7 @@ void PictureStages::assign_qps() {
   assign.qp_min = plan_.qp_min;
   assign.qp_max = plan_.qp_max;
   assign.chroma_qp_offset = settings_.stream.sequence.chroma_qp_offset;
+  assign.lossless = settings_.options.lossless;
 
   for (const Region& region : plan_.regions) {
     if (assign.region_count == AssignQps::kMaxRegions) break;
@@ -186,30 +199,30 @@ void PictureStages::refine() {
 }
 
 void PictureStages::propose() {
-  queue_.launch(ProposeModes{.picture = current_,
-                             .references = references_,
-                             .limits = vector_limits(),
-                             .residual = residual_for_pricing(),
-                             .prices = settings_.prices.modes,
-                             .subpel_rounds = effort_.subpel_rounds,
-                             .bipred_rounds = effort_.bipred_rounds,
-                             .split_shapes = effort_.split_shapes,
-                             .priced_options = effort_.priced_options,
-                             .quiet_saving = effort_.quiet_saving,
-                             .integer_matches = workspace_.integer_matches,
-                             .subpel_matches = workspace_.subpel_matches,
-                             .proposals = workspace_.proposals},
-                macroblocks_);
-  queue_.launch(ProposeIntra{.picture = current_,
-                             .refresh = refresh_rows(),
-                             .residual = residual_for_pricing(),
-                             .intra = intra_choices(),
-                             .allow_intra = used(effort_.intra, plan_.type),
-                             .split_reach = effort_.split_reach,
-                             .integer_matches = workspace_.integer_matches,
-                             .proposals = workspace_.proposals,
-                             .provisional = workspace_.provisional},
-                macroblocks_);
+  launch_in_mode(ProposeModes{.picture = current_,
+                              .references = references_,
+                              .limits = vector_limits(),
+                              .residual = residual_for_pricing(),
+                              .prices = settings_.prices.modes,
+                              .subpel_rounds = effort_.subpel_rounds,
+                              .bipred_rounds = effort_.bipred_rounds,
+                              .split_shapes = effort_.split_shapes,
+                              .priced_options = effort_.priced_options,
+                              .quiet_saving = effort_.quiet_saving,
+                              .integer_matches = workspace_.integer_matches,
+                              .subpel_matches = workspace_.subpel_matches,
+                              .proposals = workspace_.proposals},
+                 macroblocks_);
+  launch_in_mode(ProposeIntra{.picture = current_,
+                              .refresh = refresh_rows(),
+                              .residual = residual_for_pricing(),
+                              .intra = intra_choices(),
+                              .allow_intra = used(effort_.intra, plan_.type),
+                              .split_reach = effort_.split_reach,
+                              .integer_matches = workspace_.integer_matches,
+                              .proposals = workspace_.proposals,
+                              .provisional = workspace_.provisional},
+                 macroblocks_);
 }
 
 void PictureStages::commit() {
@@ -231,7 +244,7 @@ void PictureStages::commit() {
                             .motion = workspace_.output.motion,
                             .decisions = workspace_.decisions,
                             .tickets = &workspace_.output.totals->commit_tickets};
-  queue_.launch(kernel, kernel.items());
+  launch_in_mode(kernel, kernel.items());
 }
 
 void PictureStages::polish() {
@@ -247,7 +260,7 @@ void PictureStages::polish() {
   if (kernel.residual.drop_levels) return;
   for (int step = 0; step < effort_.polish_passes * PolishMotion::kPhases; ++step) {
     kernel.phase = step % PolishMotion::kPhases;
-    queue_.launch(kernel, kernel.items());
+    launch_in_mode(kernel, kernel.items());
   }
 }
 
@@ -261,19 +274,19 @@ void PictureStages::code() {
                            .all_samples = picture_.reference != nullptr,
                            .output = workspace_.output,
                            .ready = workspace_.ready};
-    queue_.launch(kernel, macroblocks_);
+    launch_in_mode(kernel, macroblocks_);
   }
   if (!used(effort_.intra, plan_.type)) return;
-  queue_.launch(CodeIntra{.picture = current_,
-                          .residual = residual_for_coding(),
-                          .intra = intra_choices(),
-                          .proposals = key ? nullptr : workspace_.proposals,
-                          .decisions = key ? nullptr : workspace_.decisions,
-                          .order = intra_order_,
-                          .staying_teams = divide_up(current_.geometry.rows, kRowsPerStayingTeam),
-                          .output = workspace_.output,
-                          .ready = workspace_.ready},
-                current_.geometry.rows * (key ? kKeyIntraTeamsPerRow : kOtherIntraTeamsPerRow));
+  launch_in_mode(CodeIntra{.picture = current_,
+                           .residual = residual_for_coding(),
+                           .intra = intra_choices(),
+                           .proposals = key ? nullptr : workspace_.proposals,
+                           .decisions = key ? nullptr : workspace_.decisions,
+                           .order = intra_order_,
+                           .staying_teams = divide_up(current_.geometry.rows, kRowsPerStayingTeam),
+                           .output = workspace_.output,
+                           .ready = workspace_.ready},
+                 current_.geometry.rows * (key ? kKeyIntraTeamsPerRow : kOtherIntraTeamsPerRow));
 }
 
 void PictureStages::deblock() {
@@ -336,7 +349,7 @@ ResidualCoding PictureStages::residual_for_coding() const {
           .table = workspace_.prices,
           .texture_weight = settings_.emphasis.texture_weight,
           .transform_8x8 = settings_.stream.sequence.transform_8x8,
-          .drop_levels = plan_.qp >= kDropEverythingQp};
+          .drop_levels = plan_.qp >= kDropEverythingQp && !settings_.options.lossless};
 }
 
 // The faster presets compare candidates with the 4x4 transform alone.
@@ -364,8 +377,8 @@ void download(const Settings& settings, const Workspace& workspace, const Stored
                Download::kItems);
   uint8_t* to = results.reconstruction;
   for (int index = 0; index < 3 && settings.options.keep_reconstruction; ++index) {
-    const size_t width = settings.options.format.width >> (index == 0 ? 0 : 1);
-    const size_t height = settings.options.format.height >> (index == 0 ? 0 : 1);
+    const size_t width = settings.options.format.plane_width(index);
+    const size_t height = settings.options.format.plane_height(index);
     const Plane plane = geometry.plane(picture.reference->samples, index);
     queue.copy_rows(to, width, plane.origin, plane.stride, width, height);
     to += width * height;

@@ -14,6 +14,10 @@ class PictureStages {
   void run(const Results& results);
 
  private:
+  // Launches the kernel that a stage has for the stream's chroma format, lossless or not.
+  template <class Stage>
+  void launch_in_mode(const Stage& stage, int items);
+
   void assign_qps();
   void search_integer_pel();
   void refine();

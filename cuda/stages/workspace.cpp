@@ -20,7 +20,7 @@ Workspace::Workspace(const Settings& settings, Device& device) {
     carver.add(ready.blockers, macroblocks);
     zeroed_bytes = carver.used();
     carver.add(output.records, macroblocks);
-    carver.add(output.payload, macroblocks * h264::most_payload_words(false));
+    carver.add(output.payload, macroblocks * h264::most_payload_words(geometry.full_chroma()));
     carver.add(output.unfiltered, geometry.picture_bytes());
     carver.add(provisional, macroblocks);
     carver.add(qps, macroblocks);
@@ -36,8 +36,7 @@ Workspace::Workspace(const Settings& settings, Device& device) {
 Results::Results(const Settings& settings, Device& device, uint32_t payload_words)
     : payload_capacity(payload_words), arrived(device.make_event()) {
   const h264::VideoFormat& format = settings.options.format;
-  if (settings.options.keep_reconstruction)
-    reconstruction_bytes = size_t{3} * format.width * format.height / 2;
+  if (settings.options.keep_reconstruction) reconstruction_bytes = format.samples();
   memory = Carver::allocate(device, Memory::Pinned, [&](Carver& carver) {
     carver.add(totals, 1);
     carver.add(records, geometry_of(settings).macroblocks());

@@ -83,6 +83,7 @@ DEVICE Lanes<int> running_sum(Lanes<int> values) {
 }
 
 DEVICE int byte_of(uint32_t word, int index) { return static_cast<int>((word >> (8 * index)) & 255); }
+DEVICE int byte_of(Bytes8 bytes, int index) { return byte_of(index < 4 ? bytes.low : bytes.high, index % 4); }
 
 DEVICE constexpr uint32_t pack4(int a, int b, int c, int d) {
   return static_cast<uint32_t>(a & 255) | static_cast<uint32_t>(b & 255) << 8 |

@@ -28,7 +28,7 @@ int smooth_noise(int x, int y, int log2_pitch, uint32_t seed) {
 class Scene {
  public:
   // Speeds are in quarter pixels a frame.
-  Scene(const h264::VideoFormat& format, uint32_t seed, int speed) {
+  Scene(const h264::VideoFormat& format, uint32_t seed, int speed) : full_chroma_(format.full_chroma()) {
     Random random(seed);
     for (Layer& layer : layers_) {
       layer = {.seed = static_cast<uint32_t>(random.between(0, 1 << 30)),
@@ -50,8 +50,9 @@ class Scene {
       const bool covers = std::abs(u) < layer.side / 2 && std::abs(v) < layer.side / 2;
       if (!covers && &layer != &layers_.back()) continue;
       const int coarse = smooth_noise(u, v, 6, layer.seed + plane) / 3;
-      if (plane > 0) return 128 + coarse;
-      return layer.brightness + coarse + smooth_noise(u, v, 3, layer.seed) * layer.detail / 16;
+      if (plane > 0 && !full_chroma_) return 128 + coarse;
+      const int detail = smooth_noise(u, v, 3, layer.seed + plane) * layer.detail / 16;
+      return (plane == 0 ? layer.brightness : 128) + coarse + detail;
     }
     return 0;
   }
@@ -67,6 +68,7 @@ class Scene {
     int brightness;
     int detail;
   };
+  bool full_chroma_;
   std::array<Layer, 4> layers_{};  // From the front. The last is the background, and has no edge.
 };
 
@@ -82,7 +84,7 @@ template <class Sample>
 Bytes draw(const h264::VideoFormat& format, const Sample& sample) {
   Bytes picture;
   for (int plane = 0; plane < 3; ++plane) {
-    const int step = plane == 0 ? 1 : 2;
+    const int step = 1 << format.plane_shift(plane);
     for (int y = 0; y < format.height; y += step) {
       for (int x = 0; x < format.width; x += step) picture.push_back(clip_sample(sample(plane, x, y)));
     }

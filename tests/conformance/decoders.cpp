@@ -87,9 +87,9 @@ Bytes copy_picture(const SBufferInfo& info) {
 
 std::string name_of_sample(const h264::VideoFormat& format, int offset) {
   const int luma = format.width * format.height;
-  const int plane = offset < luma ? 0 : 1 + (offset - luma) / (luma / 4);
-  const int shift = plane == 0 ? 0 : 1;
-  const int within = plane == 0 ? offset : (offset - luma) % (luma / 4);
+  const int plane = offset < luma ? 0 : 1 + (offset - luma) / format.plane_samples(1);
+  const int shift = format.plane_shift(plane);
+  const int within = plane == 0 ? offset : (offset - luma) % format.plane_samples(1);
   const int x = within % (format.width >> shift);
   const int y = within / (format.width >> shift);
   const int side = 16 >> shift;

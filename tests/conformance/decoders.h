@@ -11,7 +11,7 @@
 namespace cudah264::conformance {
 
 using Bytes = std::vector<uint8_t>;
-using Pictures = std::vector<Bytes>;  // Cropped I420, in display order.
+using Pictures = std::vector<Bytes>;  // Cropped I420 or Y444, in display order.
 
 struct Stream {
   h264::VideoFormat format;
@@ -22,7 +22,7 @@ struct Stream {
 // anything that it complains of fails the test.
 std::vector<Pictures> decode_with_ffmpeg(const std::vector<Stream>& streams, bool damaged = false);
 
-// Not for B-frames, which OpenH264 2.3 decodes wrongly.
+// Not for B-frames, which OpenH264 2.3 decodes wrongly, nor for High 4:4:4, which it lacks.
 // Any error fails the test, unless it `conceals` them.
 Pictures decode_with_openh264(const Stream& stream, bool conceals = false);
 

@@ -13,14 +13,15 @@ namespace {
 constexpr int kFramesPerSecond = 30;
 
 Frame frame_of(const Case& test, int index, Timeline& timeline) {
-  const int width = test.options.format.width;
-  const int height = test.options.format.height;
+  const h264::VideoFormat& format = test.options.format;
   const uint8_t* luma = test.clip[index].data();
   Frame frame;
-  frame.image = {.width = width,
-                 .height = height,
-                 .planes = {luma, luma + width * height, luma + width * height * 5 / 4},
-                 .strides = {width, width / 2, width / 2}};
+  const uint8_t* cb = luma + format.plane_samples(0);
+  frame.image = {.format = format.full_chroma() ? PixelFormat::Y444 : PixelFormat::I420,
+                 .width = format.width,
+                 .height = format.height,
+                 .planes = {luma, cb, cb + format.plane_samples(1)},
+                 .strides = {format.width, format.plane_width(1), format.plane_width(2)}};
   frame.id = index;
   frame.time = timeline.place({kSecondNs * index / kFramesPerSecond});
   frame.rate = test.options.rate;
@@ -35,6 +36,10 @@ double least_psnr(int qp) {
 }
 
 void expect_close_to_source(const Case& test, const Encoded& encoded) {
+  if (test.options.lossless) {
+    EXPECT_TRUE(same_pictures(test.options.format, test.clip, encoded.reconstruction)) << "beside the source";
+    return;
+  }
   if (test.options.rate.mode != RateMode::ConstantQp) return;
   for (const Packet& packet : encoded.packets) {
     const int qp = test.options.rate.quantizer + (packet.type == h264::SliceType::B ? 2 : 0);
@@ -42,6 +47,8 @@ void expect_close_to_source(const Case& test, const Encoded& encoded) {
     ASSERT_GE(psnr(test.clip[frame], encoded.reconstruction[frame]), least_psnr(qp)) << "frame " << frame;
   }
 }
+
+bool needs_high_444(Mode mode) { return mode.lossless || mode.chroma == h264::Chroma::Yuv444; }
 
 void draw_tools(Options& options, Random& random) {
   options.preset = static_cast<Preset>(random.between(0, static_cast<int>(Preset::Placebo)));
@@ -65,24 +72,32 @@ void draw_tools(Options& options, Random& random) {
 
 }  // namespace
 
-Case make_case(std::string name, Content content, int width, int height, int frames, int qp) {
+Case make_case(std::string name, Content content, int width, int height, int frames, int qp, Mode mode) {
   Case test{.name = std::move(name)};
-  test.options.format = {.width = width, .height = height, .frame_rate = {kFramesPerSecond, 1}};
+  test.options.format = {
+      .width = width, .height = height, .frame_rate = {kFramesPerSecond, 1}, .chroma = mode.chroma};
+  test.options.lossless = mode.lossless;
+  if (needs_high_444(mode)) test.options.profile = h264::Profile::High444;
   test.options.rate = {.mode = RateMode::ConstantQp, .quantizer = qp};
   test.clip = make_clip(content, test.options.format, frames, width + height + qp);
   return test;
 }
 
-Case random_case(uint32_t seed) {
+Case random_case(uint32_t seed, Mode mode) {
   Random random(seed);
   const int longest = random.one_of({8, 24, 56, 56, 80});
-  const int width = 2 * random.between(1, longest);
-  const int height = 2 * random.between(1, longest);
+  const auto side = [&] {
+    return mode.chroma == h264::Chroma::Yuv444 ? random.between(1, 2 * longest)
+                                               : 2 * random.between(1, longest);
+  };
+  const int width = side();
+  const int height = side();
   const auto content = static_cast<Content>(random.between(0, kContents - 1));
   const int frames = random.between(2, 14);
   Case test =
-      make_case("seed " + std::to_string(seed), content, width, height, frames, random.between(0, 51));
+      make_case("seed " + std::to_string(seed), content, width, height, frames, random.between(0, 51), mode);
   draw_tools(test.options, random);
+  if (needs_high_444(mode)) test.options.profile = h264::Profile::High444;
   RateTargets& rate = test.options.rate;
   if (random.one_in(2)) rate.mode = static_cast<RateMode>(random.between(1, 3));
   if (rate.mode != RateMode::ConstantQuality || random.one_in(3)) {
@@ -91,6 +106,11 @@ Case random_case(uint32_t seed) {
     rate.buffer_ms = random.one_of({0, 34, 200, 600});
   }
   return test;
+}
+
+Case random_high_444_case(uint32_t seed) {
+  constexpr Mode kModes[] = {k444, kLossless420, k444, kLossless444};
+  return random_case(seed, kModes[seed % std::size(kModes)]);
 }
 
 uint32_t soak(uint32_t usual) {
@@ -146,7 +166,8 @@ std::vector<Encoded> expect_conformance(const std::vector<Case>& cases) {
     const Encoded& encoded = results[i];
     const h264::VideoFormat& format = encoded.stream.format;
     EXPECT_TRUE(same_pictures(format, encoded.reconstruction, decoded[i])) << "in FFmpeg";
-    if (resolve(cases[i].options).stream.sequence.max_num_reorder_frames == 0) {
+    const h264::Sequence sequence = resolve(cases[i].options).stream.sequence;
+    if (sequence.max_num_reorder_frames == 0 && sequence.profile != h264::Profile::High444) {
       EXPECT_TRUE(same_pictures(format, encoded.reconstruction, decode_with_openh264(encoded.stream)))
           << "in OpenH264";
     }

@@ -22,11 +22,24 @@ struct Case {
   std::function<void(Frame&)> edit = [](Frame&) {};
 };
 
+// The chroma format, and whether coding is lossless.
+struct Mode {
+  h264::Chroma chroma = h264::Chroma::Yuv420;
+  bool lossless = false;
+};
+
+inline constexpr Mode k444{h264::Chroma::Yuv444, false};
+inline constexpr Mode kLossless420{h264::Chroma::Yuv420, true};
+inline constexpr Mode kLossless444{h264::Chroma::Yuv444, true};
+
 // At constant QP and 30 frames a second.
-Case make_case(std::string name, Content content, int width, int height, int frames, int qp = 27);
+Case make_case(std::string name, Content content, int width, int height, int frames, int qp = 27,
+               Mode mode = {});
 
 // Draws the size, the content and every option from the seed.
-Case random_case(uint32_t seed);
+Case random_case(uint32_t seed, Mode mode = {});
+// The same, in one of the three modes of High 4:4:4.
+Case random_high_444_case(uint32_t seed);
 
 // How many random cases a test takes: `usual`, times CUDAH264_SOAK where that is set.
 uint32_t soak(uint32_t usual);
@@ -50,6 +63,7 @@ Encoded encode(const Case& test, const std::shared_ptr<DeviceContext>& context =
 
 // Encodes the cases, on the GPU where there is one. Expects that both decoders give exactly the
 // reconstruction, and that at constant QP it is as close to the source as that QP should bring it.
+// A lossless case has to equal its source.
 std::vector<Encoded> expect_conformance(const std::vector<Case>& cases);
 
 }  // namespace cudah264::conformance

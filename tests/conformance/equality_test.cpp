@@ -82,6 +82,13 @@ TEST(Bytes, DoNotDependOnTheOrderOfLanesAndBlocks) {
   EXPECT_GE(with_a_choice, 5);
 }
 
+TEST(Bytes, DoNotDependOnTheOrderOfLanesAndBlocksInHigh444) {
+  for (uint32_t seed = 1; seed <= soak(12); ++seed) {
+    const Case test = random_high_444_case(1'000'000 + seed);
+    EXPECT_TRUE(same_bytes(encode(test), encode(test, use_cpu(seed)))) << test.name;
+  }
+}
+
 TEST(Bytes, DoNotDependOnThreadsOrPace) {
   std::vector<Case> cases = {rate_controlled(true), rate_controlled(false)};
   ASSERT_EQ(WorkerPool(5).threads(), 5) << "the machine's size limits the threads";
@@ -140,11 +147,12 @@ TEST_F(GpuBytes, EqualTheCpus) {
   std::vector<Case> cases = {rate_controlled(true), rate_controlled(false), large(Preset::Veryfast, true),
                              large(Preset::Slow, false)};
   for (uint32_t seed = 0; seed < soak(80); ++seed) cases.push_back(random_case(seed));
+  for (uint32_t seed = 0; seed < soak(64); ++seed) cases.push_back(random_high_444_case(seed));
   for (const Case& test : cases) EXPECT_TRUE(same_bytes(encode(test), encode(test, test_gpu()))) << test.name;
 }
 
 // tools/gpu-sanitizers runs this one, so it is small. It reaches every search, both entropy coders, weights,
-// B pictures, intra refresh, cropping and several tiles.
+// B pictures, intra refresh, cropping, several tiles and every mode of coding.
 TEST_F(GpuBytes, EqualTheCpusOnSmallPicturesSideBySide) {
   Case live = make_case("live", Content::Moving, 274, 38, 5);
   live.options.preset = Preset::Ultrafast;
@@ -162,8 +170,14 @@ TEST_F(GpuBytes, EqualTheCpusOnSmallPicturesSideBySide) {
   fade.options.search_range = 16;
   const Case noise = make_case("noise", Content::Noise, 32, 32, 2, 0);
 
+  std::vector<Case> cases = {live, files, fade, noise};
+  for (const Mode mode : {k444, kLossless420, kLossless444}) {
+    cases.push_back(make_case("High 4:4:4", Content::Moving, 38, 34, 3, 20, mode));
+    cases.back().options.preset = Preset::Veryslow;
+  }
+
   std::vector<std::jthread> encoders;
-  for (const Case& test : {live, files, fade, noise}) {
+  for (const Case& test : cases) {
     encoders.emplace_back([test] {
       const Encoded expected = encode(test);
       EXPECT_EQ(expected.count(h264::SliceType::B) > 0, !test.options.zero_latency) << test.name;

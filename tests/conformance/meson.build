@@ -7,6 +7,7 @@ conformance_sources = files(
   'encoding.cpp',
   'entropy_test.cpp',
   'equality_test.cpp',
+    'high_444_test.cpp',
   'hrd_model.cpp',
   'hrd_test.cpp',
   'loss_test.cpp',

@@ -13,11 +13,22 @@ struct LevelPrices {
   int block;     // A block that has levels, over one that has none.
 };
 
+// Of lossless levels. These are near the true lengths, since they also say when I_PCM is the shorter.
+struct ExactPrices {
+  int position;   // Each sample up to the last level, whatever its value.
+  int nonzero;    // A level of one, over a zero.
+  int doubling;   // Each doubling of a level,
+  int escape;     // and each of what a large one has beyond 13.
+  int block;      // A block that has levels, over one that has none.
+  int block_8x8;  // What an 8x8 block adds to that.
+};
+
 struct ResidualPrices {
   LevelPrices levels_4x4;
   LevelPrices levels_8x8;
   int block_group;  // A set bit of coded_block_pattern over 4x4 blocks.
   int any_levels;   // An inter macroblock that has levels, over one that has none.
+  ExactPrices exact;
 };
 
 struct ModePrices {

@@ -53,6 +53,8 @@ constexpr int kPersistenceStrength = 450;
 constexpr int kTextureWeight = 48;
 constexpr int kBLayerStep = 150;
 constexpr int kChromaQpOffset = 0;
+// 4:4:4 has four times as many samples of chroma, and an error in each shows less.
+constexpr int kFullChromaQpOffset = 4;
 constexpr int kDeblockOffset = -1;
 
 // The user's wish, or else the preset's, within what is possible. Only a wish that is overruled is reported.
@@ -133,7 +135,7 @@ void choose_tools(Settings& settings, const PresetRow& preset) {
   sequence.weighted_pred = main && preset.weighted && !options.fast_decode && !baseline_tools;
   // A stream's B pictures have one kind of weights or the other, and only explicit ones predict a fade.
   sequence.implicit_bipred = settings.bframes > 0 && !options.fast_decode && !sequence.weighted_pred;
-  settings.deblock = !options.fast_decode;
+  settings.deblock = !options.fast_decode && !options.lossless;
 
   if (options.lossless || options.format.full_chroma()) {
     sequence.profile = Profile::High444;
@@ -152,7 +154,7 @@ void choose_tools(Settings& settings, const PresetRow& preset) {
   if (settings.bframes == 0) settings.effort.good_match.for_further_references = 0;
   if (!preset.b_partitions) settings.b_effort.split_shapes = 0;
   settings.prices = prices_for(sequence.cabac);
-  settings.adaptive_prices = sequence.cabac && preset.adaptive_prices;
+  settings.adaptive_prices = sequence.cabac && preset.adaptive_prices && !options.lossless;
 }
 
 void choose_level(Settings& settings) {
@@ -246,6 +248,8 @@ void choose_emphasis(Settings& settings) {
       emphasis.b_layer_step = 2 * kBLayerStep;
       break;
   }
+  if (options.format.full_chroma()) sequence.chroma_qp_offset += kFullChromaQpOffset;
+  if (options.lossless) emphasis.texture_weight = sequence.chroma_qp_offset = 0;
   const RateMode mode = options.rate.mode;
   if (mode == RateMode::ConstantQp) emphasis.energy_strength = 0;
   if (mode == RateMode::ConstantQp || settings.lookahead == 0) emphasis.importance_strength = 0;

@@ -28,14 +28,16 @@ struct Trials {
   }
 };
 
-struct Scratch : IntraScratch {
+template <class Mode>
+struct Scratch : IntraScratch<Mode> {
   Trials trials;
   int macroblock;  // Negative when none is left.
 };
 
 // Lanes 0 to 3 wait for the left neighbour and take its modes, 4 to 7 for the one above, 8 and 9 for the
 // corners.
-DEVICE void await_neighbours(const CodeIntra& k, const Place& place, bool top_right, IntraScratch& scratch) {
+DEVICE void await_neighbours(const CodeIntra& k, const Place& place, bool top_right,
+                             int8_t (&border_modes)[2][4]) {
   each_index(top_right ? 10 : 9, [&](int i) {
     const int column = place.column + (i == 9 ? 1 : i / 4 == 1 ? 0 : -1);
     const bool there =
@@ -43,7 +45,7 @@ DEVICE void await_neighbours(const CodeIntra& k, const Place& place, bool top_ri
     const uint32_t edges =
         there ? await(&k.output.done[(place.row - (i < 4 ? 0 : 1)) * k.picture.geometry.columns + column])
               : 0;
-    if (i < 8) scratch.border_modes[i / 4][i % 4] = static_cast<int8_t>((edges >> (4 * i) & 15) - 1);
+    if (i < 8) border_modes[i / 4][i % 4] = static_cast<int8_t>((edges >> (4 * i) & 15) - 1);
     acquire_fence();
   });
 }
@@ -55,20 +57,24 @@ DEVICE uint32_t edge_modes(const h264::Macroblock::Intra& modes) {
   }));
 }
 
-// Puts a split type's luma in place of the 16x16 one's.
-DEVICE void adopt_luma(const IntraResult& split, IntraResult& unsplit) {
+// Puts a split type's full planes in place of the 16x16 one's.
+template <class Mode>
+DEVICE void adopt_planes(const IntraResult<Mode>& split, IntraResult<Mode>& unsplit) {
   each_lane([&](int lane) {
-    store(&unsplit.samples.luma[lane / 2][8 * (lane % 2)],
-          load<Bytes8>(&split.samples.luma[lane / 2][8 * (lane % 2)]));
-    const int slot = h264::kLumaSlot + lane / 2;
-    store(&unsplit.levels.slots[slot][8 * (lane % 2)],
-          load<Bytes16>(&split.levels.slots[slot][8 * (lane % 2)]));
+    const int row = lane / 2;
+    const int x = 8 * (lane % 2);
+    UNROLL for (int plane = 0; plane < Mode::kPlanes; ++plane) {
+      store(&unsplit.samples[plane].luma[row][x], load<Bytes8>(&split.samples[plane].luma[row][x]));
+      store(&unsplit.levels[plane].slots[h264::kLumaSlot + row][x],
+            load<Bytes16>(&split.levels[plane].slots[h264::kLumaSlot + row][x]));
+    }
   });
 }
 
+template <class Mode>
 DEVICE void try_type(const CodeIntra& k, const Place& place, const IntraChoices& tried, int warp,
-                     Scratch& scratch) {
-  IntraCoder coder(k.residual, k.intra, place, scratch);
+                     Scratch<Mode>& scratch) {
+  IntraCoder<Mode> coder(k.residual, k.intra, place, scratch);
   Trials& trials = scratch.trials;
   if (warp == 0) {
     coder.predict_16x16();
@@ -85,16 +91,19 @@ DEVICE void try_type(const CodeIntra& k, const Place& place, const IntraChoices&
   }
 }
 
-DEVICE void emit_best(const CodeIntra& k, const Place& place, const IntraChoices& tried, Scratch& scratch) {
+template <class Mode>
+DEVICE void emit_best(const CodeIntra& k, const Place& place, const IntraChoices& tried,
+                      Scratch<Mode>& scratch) {
   const CurrentPicture& picture = k.picture;
   const int macroblock = place.index;
   const Trials& trials = scratch.trials;
   const IntraChoice choice =
       choose_intra(trials, trials.unsplit, tried.try_8x8, tried.try_4x4, kUnaffordable);
-  const IntraResult& chosen = scratch.split[choice.type == MbType::Intra8x8 ? 0 : 1];
-  if (choice.type != MbType::Intra16x16) adopt_luma(chosen, scratch.unsplit);
-  Lanes<uint32_t> masks;
-  const bool pcm = choice.cost.overflows || !survey_levels(choice.type, scratch.unsplit.levels, masks);
+  const IntraResult<Mode>& chosen = scratch.split[choice.type == MbType::Intra8x8 ? 0 : 1];
+  if (choice.type != MbType::Intra16x16) adopt_planes(chosen, scratch.unsplit);
+  LevelMasks<Mode> masks;
+  const bool pcm =
+      choice.cost.overflows || !survey_levels(k.residual, choice.type, scratch.unsplit.levels, masks);
   if (pcm) emit_pcm(k.output, place, scratch.source, scratch.unsplit.samples);
   const bool has_modes = !pcm && choice.type != MbType::Intra16x16;
 
@@ -133,18 +142,20 @@ DEVICE int take_macroblock(const CodeIntra& k, int team) {
 }
 
 // Takes the next macroblock, and waits until all that it is predicted from is in the scratch.
-DEVICE void fetch_next(const CodeIntra& k, int team, Scratch& scratch) {
+template <class Mode>
+DEVICE void fetch_next(const CodeIntra& k, int team, Scratch<Mode>& scratch) {
   const int macroblock = take_macroblock(k, team);
   once([&] { scratch.macroblock = macroblock; });
   if (macroblock < 0) return;
   const Place place(k.picture, macroblock);
   const IntraChoices tried = types_to_try(k, macroblock);
   read_source(k.picture, place, scratch.source);
-  await_neighbours(k, place, tried.try_8x8 || tried.try_4x4, scratch);
+  await_neighbours(k, place, tried.try_8x8 || tried.try_4x4, scratch.border_modes);
   read_surround(k.picture, k.output.unfiltered, place, tried.try_8x8 || tried.try_4x4, scratch.surround);
 }
 
-DEVICE void code_intra(const CodeIntra& k, Scratch& scratch, int team) {
+template <class Mode>
+DEVICE void code_intra(const CodeIntra& k, Scratch<Mode>& scratch, int team) {
   for (;;) {
     each_warp<kWarps>([&](int warp) {
       if (warp == 0) fetch_next(k, team, scratch);
@@ -167,6 +178,6 @@ DEVICE void code_intra(const CodeIntra& k, Scratch& scratch, int team) {
 
 }  // namespace
 
-TEAM_KERNEL(CodeIntra, Scratch, kWarps, code_intra)
+CODING_KERNEL(CodeIntra, Scratch, kWarps, code_intra)
 
 }  // namespace cudah264

@@ -12,12 +12,12 @@ struct SamplePair {
 };
 
 // Finds the two blocks whose mean predicts a block of up to eight by four samples at (x, y).
-DEVICE SamplePair locate(const Geometry& geometry, uint8_t* samples, int x, int y, Motion motion) {
-  const Plane luma = geometry.luma(samples);
+DEVICE SamplePair locate(const Geometry& geometry, uint8_t* samples, int plane, int x, int y, Motion motion) {
+  const Plane luma = geometry.full_plane(samples, plane);
   const uint8_t* corner = luma.at(clip3(-12, luma.width + 2, x + (motion.x() >> 2)),
                                   clip3(-12, luma.height + 2, y + (motion.y() >> 2)));
   const auto at = [&](int half_x, int half_y) {
-    return corner + (((half_x & 1) + 2 * (half_y & 1)) * geometry.luma_bytes + (half_y >> 1) * luma.stride +
+    return corner + (((half_x & 1) + 2 * (half_y & 1)) * geometry.phase_bytes + (half_y >> 1) * luma.stride +
                      (half_x >> 1));
   };
   const int quarter_x = motion.x() & 3;
@@ -30,7 +30,7 @@ DEVICE SamplePair locate(const Geometry& geometry, uint8_t* samples, int x, int 
 
 DEVICE Block4 predict_block(const Geometry& geometry, const Reference& reference, int x, int y,
                             Motion motion) {
-  const SamplePair pair = locate(geometry, reference.samples, x, y, motion);
+  const SamplePair pair = locate(geometry, reference.samples, 0, x, y, motion);
   const SkewedRows first(pair.first, geometry.luma_stride);
   Block4 block;
   UNROLL for (int row = 0; row < 4; ++row) block.rows[row] = first.four(row);
@@ -45,25 +45,31 @@ DEVICE Block4 predict_block(const Geometry& geometry, const Reference& reference
   return block;
 }
 
+template <class Mode>
 DEVICE SampleRows predict_rows(const Geometry& geometry, const ReferenceLists& references, const Place& place,
-                               int lane, int list, Motion motion) {
+                               int plane, int lane, int list, Motion motion) {
   const Reference& reference = references.entries[list][motion.ref()];
   const RowPlace at = row_place(lane);
   const SamplePair pair =
-      locate(geometry, reference.samples, 16 * place.column + at.x, 16 * place.row + at.y, motion);
+      locate(geometry, reference.samples, plane, 16 * place.column + at.x, 16 * place.row + at.y, motion);
   const Bytes8 first = SkewedRows(pair.first, 0).eight(0);
   const Bytes8 second = SkewedRows(pair.second, 0).eight(0);
-  const Plane plane = geometry.chroma(reference.samples, at.component);
-  const SkewedRows chroma(plane.at(clip3(-8, plane.width, 8 * place.column + at.chroma_x + (motion.x() >> 3)),
-                                   clip3(-8, plane.height, 8 * place.row + at.chroma_y + (motion.y() >> 3))),
-                          plane.stride);
-  return {{average4(first.low, second.low), average4(first.high, second.high)},
-          bilinear4(chroma.five(0), chroma.five(1), motion.x() & 7, motion.y() & 7)};
+  SampleRows rows{{average4(first.low, second.low), average4(first.high, second.high)}, 0};
+  if constexpr (Mode::kSmallChroma) {
+    const Plane small = geometry.chroma(reference.samples, at.component);
+    const SkewedRows chroma(
+        small.at(clip3(-8, 8 * geometry.columns, 8 * place.column + at.chroma_x + (motion.x() >> 3)),
+                 clip3(-8, 8 * geometry.rows, 8 * place.row + at.chroma_y + (motion.y() >> 3))),
+        small.stride);
+    rows.chroma = bilinear4(chroma.five(0), chroma.five(1), motion.x() & 7, motion.y() & 7);
+  }
+  return rows;
 }
 
 // 8.4.2.3.2 with explicit weights. Where one list is used, it stands for both.
 DEVICE SampleRows weigh_rows(const SampleRows& past, const h264::Weights& past_weights,
-                             const SampleRows& future, const h264::Weights& future_weights, int component) {
+                             const SampleRows& future, const h264::Weights& future_weights, int full_plane,
+                             int component) {
   const auto weigh = [&](uint32_t first, uint32_t second, int plane) {
     const int offset = (past_weights.offset[plane] + future_weights.offset[plane] + 1) >> 1;
     uint32_t samples = 0;
@@ -74,33 +80,44 @@ DEVICE SampleRows weigh_rows(const SampleRows& past, const h264::Weights& past_w
     }
     return samples;
   };
-  return {{weigh(past.luma.low, future.luma.low, 0), weigh(past.luma.high, future.luma.high, 0)},
+  return {{weigh(past.luma.low, future.luma.low, full_plane),
+           weigh(past.luma.high, future.luma.high, full_plane)},
           weigh(past.chroma, future.chroma, 1 + component)};
 }
 
-// The whole warp predicts a macroblock's luma and chroma, from one list or both in each quadrant.
-DEVICE void predict_inter(const Geometry& geometry, const ReferenceLists& references, const Place& place,
-                          const h264::MacroblockMotion& motion, Samples& prediction) {
+template <class Mode>
+DEVICE void predict_plane(const Geometry& geometry, const ReferenceLists& references, const Place& place,
+                          const h264::MacroblockMotion& motion, int plane, Samples& prediction) {
   each_lane([&](int lane) {
     const Motion past = motion.lists[0][lane / 8];
     const Motion future = motion.lists[1][lane / 8];
     const int list = past.used() ? 0 : 1;
     const Motion first = past.used() ? past : future;
     const bool both = past.used() && future.used();
-    SampleRows rows = predict_rows(geometry, references, place, lane, list, first);
-    const SampleRows other = both ? predict_rows(geometry, references, place, lane, 1, future) : rows;
+    SampleRows rows = predict_rows<Mode>(geometry, references, place, plane, lane, list, first);
+    const SampleRows other =
+        both ? predict_rows<Mode>(geometry, references, place, plane, lane, 1, future) : rows;
     const Reference& one = references.entries[list][first.ref()];
     const Reference& two = both ? references.entries[1][future.ref()] : one;
     if (one.weighted || two.weighted) {
-      rows = weigh_rows(rows, one.weights, other, two.weights, row_place(lane).component);
+      rows = weigh_rows(rows, one.weights, other, two.weights, plane, row_place(lane).component);
     } else if (both) {
       const int weight = references.second_weights[past.ref()][future.ref()];
       rows = {
           {blend4(rows.luma.low, other.luma.low, weight), blend4(rows.luma.high, other.luma.high, weight)},
           blend4(rows.chroma, other.chroma, weight)};
     }
+    if constexpr (!Mode::kSmallChroma) rows.chroma = 0;
     put_rows(prediction, lane, rows);
   });
+}
+
+// The whole warp predicts a macroblock's luma and chroma, from one list or both in each quadrant.
+template <class Mode>
+DEVICE void predict_inter(const Geometry& geometry, const ReferenceLists& references, const Place& place,
+                          const h264::MacroblockMotion& motion, Planes<Mode>& prediction) {
+  NO_UNROLL for (int plane = 0; plane < Mode::kPlanes; ++plane)
+      predict_plane<Mode>(geometry, references, place, motion, plane, prediction[plane]);
 }
 
 }  // namespace cudah264

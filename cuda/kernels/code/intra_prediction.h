@@ -7,7 +7,8 @@
 
 namespace cudah264 {
 
-// The samples around a macroblock, by plane. Those that are not available are zero.
+// The samples around a macroblock, in a full plane and then in its small chroma planes. Those that are not
+// available are zero.
 struct alignas(4) Surround {
   static constexpr int kOrigin = 4;
   uint8_t top[3][32];  // From kOrigin; the corner stands just before.
@@ -17,27 +18,32 @@ struct alignas(4) Surround {
   bool has_top_right;
 };
 
+template <class Mode>
 DEVICE void read_surround(const PictureLayout& layout, uint8_t* buffer, const Place& place,
-                          bool want_top_right, Surround& surround) {
+                          bool want_top_right, ByPlane<Surround, Mode>& surrounds) {
   const bool left = place.column > 0;
   const bool top = layout.has_row_above(place.row);
   const bool top_right = want_top_right && top && place.column + 1 < layout.geometry.columns;
-  each_lane([&](int lane) {
-    const int index = lane < 16 ? 0 : lane / 8 - 1;
-    const int size = lane < 16 ? 16 : 8;
-    const int i = lane & (size - 1);
-    const Plane plane = layout.geometry.plane(buffer, index);
-    const uint8_t* origin = plane.at(size * place.column, size * place.row);
-    const int x = 4 * i - Surround::kOrigin;
-    const bool there = x < 0 ? top && left : x < size ? top : top_right && index == 0 && x < 24;
-    const uint32_t above = there ? load<uint32_t>(origin - plane.stride + x) : 0;
-    surround.left[index][i] = left ? origin[i * plane.stride - 1] : 0;
-    if (i < 8) store(&surround.top[index][4 * i], above);
-    if (lane != 0) return;
-    surround.has_left = left;
-    surround.has_top = top;
-    surround.has_top_right = top_right;
-  });
+  UNROLL for (int full = 0; full < Mode::kPlanes; ++full) {
+    Surround& surround = surrounds[full];
+    each_lane([&](int lane) {
+      if (!Mode::kSmallChroma && lane >= 16) return;
+      const int index = lane < 16 ? 0 : lane / 8 - 1;
+      const int size = lane < 16 ? 16 : 8;
+      const int i = lane & (size - 1);
+      const Plane plane = layout.geometry.plane(buffer, full + index);
+      const uint8_t* origin = plane.at(size * place.column, size * place.row);
+      const int x = 4 * i - Surround::kOrigin;
+      const bool there = x < 0 ? top && left : x < size ? top : top_right && index == 0 && x < 24;
+      const uint32_t above = there ? load<uint32_t>(origin - plane.stride + x) : 0;
+      surround.left[index][i] = left ? origin[i * plane.stride - 1] : 0;
+      if (i < 8) store(&surround.top[index][4 * i], above);
+      if (lane != 0) return;
+      surround.has_left = left;
+      surround.has_top = top;
+      surround.has_top_right = top_right;
+    });
+  }
 }
 
 // The modes of Intra 16x16 and of chroma, numbered as for luma. Chroma's syntax swaps vertical and DC.

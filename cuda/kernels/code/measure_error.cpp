@@ -6,10 +6,11 @@ namespace cudah264 {
 namespace {
 
 DEVICE void measure_error(const MeasureError& k, NoScratch&, int y) {
-  for (int index = 0; index < (y < k.height / 2 ? 3 : 1); ++index) {
+  const int shift = k.geometry.full_chroma() ? 0 : 1;
+  for (int index = 0; index < (y < k.height >> shift ? 3 : 1); ++index) {
     const uint8_t* source = k.geometry.plane(k.source, index).at(0, y);
     const uint8_t* decoded = k.geometry.plane(k.reconstruction, index).at(0, y);
-    const int width = index == 0 ? k.width : k.width / 2;
+    const int width = index == 0 ? k.width : k.width >> shift;
     const int total = sum(per_lane([&](int lane) {
       int squares = 0;
       for (int x = lane; x < width; x += kLanes)

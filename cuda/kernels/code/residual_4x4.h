@@ -82,9 +82,64 @@ DEVICE void keep_levels(const Run<16>& run, const LevelCosts& costs, bool keep, 
 struct ResidualCost {
   int coded;
   int dropped;
+
+  DEVICE void operator+=(ResidualCost other) {
+    coded += other.coded;
+    dropped += other.dropped;
+  }
 };
 
-// A whole macroblock: lanes 0 to 15 take the luma blocks, and 16 to 23 the chroma blocks.
+// One lane's block, with its DC. It is priced first, and coded only if it wins.
+class BlockQuantiser {
+ public:
+  using Trial = Run<16>;
+
+  DEVICE BlockQuantiser(const ResidualCoding& coding, const Place& place)
+      : quantiser_(place.qp.qp), costs_(*coding.table, kLuma4x4Kind, 0, place), drop_(coding.drop_levels) {}
+
+  DEVICE int price(const Block4& source, const Block4& prediction, Trial& run) const {
+    int scaled[16];
+    quantiser_.transform(source, prediction, scaled);
+    run = search_levels(scaled, costs_);
+    return run.dropped + lesser(0, run.best().cost + costs_.block());
+  }
+
+  // Fills the slot, tracks the largest residual sample, and returns the reconstruction.
+  DEVICE Block4 code(const Block4& /*source*/, const Block4& prediction, const Trial& run, int16_t* slot,
+                     int& largest) const {
+    int levels[16];
+    keep_levels(run, costs_, run.best().cost + costs_.block() < 0 && !drop_, levels, slot);
+    return quantiser_.reconstruct(levels, quantiser_.dequantise_dc(levels[0]), prediction, largest);
+  }
+
+ private:
+  Quantiser4x4 quantiser_;
+  LevelCosts costs_;
+  bool drop_;
+};
+
+// Where a warp takes a macroblock's 4x4 blocks, lanes 0 to 15 take those of a full plane, and 16 to 23 those
+// of the small chroma planes.
+template <class Mode>
+inline constexpr int kBlocksOf = Mode::kSmallChroma ? 24 : 16;
+
+DEVICE int stride_of(int lane) { return lane < 16 ? 16 : 8; }
+template <class S>
+DEVICE auto corner_of(S& samples, int lane) -> decltype(&samples.luma[0][0]) {
+  return lane < 16 ? &samples.luma[h264::block_y(lane)][h264::block_x(lane)]
+                   : &samples.chroma[(lane >> 2) & 1][2 * (lane & 2)][4 * (lane & 1)];
+}
+DEVICE Block4 block_of(const Samples& samples, int lane) {
+  return load_block4(corner_of(samples, lane), stride_of(lane));
+}
+DEVICE int16_t* block_slot(Levels& levels, int lane) {
+  return levels.slots[lane < 16 ? h264::kLumaSlot + lane : h264::kChromaAcSlot + lane - 16];
+}
+DEVICE int16_t& chroma_dc_level(Levels& levels, int lane) {
+  return levels.slots[h264::kChromaDcSlot + ((lane >> 2) & 1)][lane & 3];
+}
+
+template <class Mode>
 class Residual4x4 {
  public:
   DEVICE Residual4x4(const ResidualCoding& coding, const Place& place, const Samples& source,
@@ -153,8 +208,7 @@ class Residual4x4 {
       if (lane >= kBlocks || (lane < 16 && !with_luma)) return;
       int own[16];
       const Quantiser4x4& quantiser = quantisers_[lane];
-      keep_levels(runs_[lane], costs_[lane], kept_[lane], own,
-                  levels.slots[lane < 16 ? h264::kLumaSlot + lane : h264::kChromaAcSlot + lane - 16]);
+      keep_levels(runs_[lane], costs_[lane], kept_[lane], own, block_slot(levels, lane));
       int scaled_dc = quantiser.dequantise_dc(separate_dc(lane) ? dc[lane] : own[0]);
       if (separate_dc(lane)) {
         *dc_slot(levels, lane) = static_cast<int16_t>(dc_levels_[lane]);
@@ -167,19 +221,9 @@ class Residual4x4 {
   }
 
  private:
-  static constexpr int kBlocks = 24;
+  static constexpr int kBlocks = kBlocksOf<Mode>;
 
   [[nodiscard]] DEVICE bool separate_dc(int lane) const { return lane >= 16 || intra_16x16_; }
-
-  DEVICE static int stride_of(int lane) { return lane < 16 ? 16 : 8; }
-  template <class S>
-  DEVICE static auto corner_of(S& samples, int lane) -> decltype(&samples.luma[0][0]) {
-    return lane < 16 ? &samples.luma[h264::block_y(lane)][h264::block_x(lane)]
-                     : &samples.chroma[(lane >> 2) & 1][2 * (lane & 2)][4 * (lane & 1)];
-  }
-  DEVICE static Block4 block_of(const Samples& samples, int lane) {
-    return load_block4(corner_of(samples, lane), stride_of(lane));
-  }
 
   // The Hadamard transforms of the DC coefficients, which are their own inverses, across the blocks' lanes.
   [[nodiscard]] DEVICE Lanes<int> transform_dc(Lanes<int> values) const {
@@ -196,7 +240,7 @@ class Residual4x4 {
 
   // Those butterflies leave the luma frequencies in the order 0, 3, 1, 2.
   DEVICE static int16_t* dc_slot(Levels& levels, int lane) {
-    if (lane >= 16) return &levels.slots[h264::kChromaDcSlot + ((lane >> 2) & 1)][lane & 3];
+    if (lane >= 16) return &chroma_dc_level(levels, lane);
     const auto frequency = [](int offset) { return (0x2130 >> offset) & 3; };
     return &levels.slots[h264::kLumaDcSlot][h264::scan_position(4, frequency(h264::block_x(lane)),
                                                                 frequency(h264::block_y(lane)))];

@@ -128,9 +128,7 @@ class Residual8x8 {
     const Bytes8 positions = scan_positions(lane % 8);
     const h264::Scale scales[3] = {h264::scale_8x8(qp_ % 6, lane, 0), h264::scale_8x8(qp_ % 6, lane, 1),
                                    h264::scale_8x8(qp_ % 6, lane, 2)};
-    UNROLL for (int y = 0; y < 8; ++y) {
-      visit(y, byte_of(y < 4 ? positions.low : positions.high, y % 4), scales[y % 2 != 0 ? 1 : y % 4]);
-    }
+    UNROLL for (int y = 0; y < 8; ++y) { visit(y, byte_of(positions, y), scales[y % 2 != 0 ? 1 : y % 4]); }
   }
 
   // In each lane, the least of zero and the values of the earlier lanes of its block.

@@ -16,6 +16,9 @@ constexpr int kChangesPerStep = 12;   // A change costs as much again if it is b
 // Of each picture's 256 shares, this many are taken to be lost to what cannot be foreseen.
 constexpr int kUnforeseen = 16;
 constexpr int kUsualPersistence = 2 * 256;  // In 256ths of a doubling. It leaves the QP alone.
+// Without distortion, only the searches need to know what a bit is worth. Any cost will do for the rest.
+constexpr uint16_t kLosslessSadPerBit = 24;
+constexpr int kLosslessBitCost = 64;
 
 struct Scratch {
   int16_t wanted[kMaxColumns];
@@ -84,6 +87,12 @@ DEVICE void choose_path(const AssignQps& k, Scratch& scratch) {
 
 DEVICE void assign_qps(const AssignQps& k, Scratch& scratch, int row) {
   const int columns = k.geometry.columns;
+  if (k.lossless) {
+    each_index(columns, [&](int column) {
+      k.qps[row * columns + column] = {0, 0, kLosslessSadPerBit, kLosslessBitCost};
+    });
+    return;
+  }
   each_index(columns,
              [&](int column) { scratch.wanted[column] = static_cast<int16_t>(wanted_qp(k, column, row)); });
   if (k.region_count == 0) {

@@ -23,25 +23,32 @@ struct Offer {
 };
 
 // What a macroblock needs that does not depend on its neighbours. It is fetched a step ahead.
+template <class Mode>
 struct Inputs {
   Proposal proposal;
-  Samples source;
+  Planes<Mode> source;
   MacroblockQp qp;
   int still;
 };
 
-struct WarpScratch {
+// What a warp knows of the macroblock's neighbours.
+struct Surroundings {
   h264::Border border;
   Decision above[4];  // By border cell. Zero where that is not in the tile.
   MacroblockMotion inferred;
-  PricingScratch pricing;
+};
+
+template <class Mode>
+struct WarpScratch : Surroundings {
+  PricingScratch<Mode> pricing;
 };
 
 // Even and odd columns take turns in `inputs` and `offers`, so that one can be filled while the other is
 // read.
+template <class Mode>
 struct Scratch {
-  WarpScratch warps[kWarps];
-  Inputs inputs[2];
+  WarpScratch<Mode> warps[kWarps];
+  Inputs<Mode> inputs[2];
   Offer offers[2][kWarps];
   int ticket;
 };
@@ -61,7 +68,7 @@ struct TileRow {
 // Lanes 0 to 11 fetch the border's motion, and 12 to 15 the decisions above, waiting for what this pass has
 // still to settle. All take one path, so that they wait together.
 DEVICE void gather_border(const CommitMotion& k, const TileRow& tile, const Place& place,
-                          const MacroblockMotion& previous, WarpScratch& own) {
+                          const MacroblockMotion& previous, Surroundings& own) {
   each_index(2 * h264::kBorderCells + 4, [&](int i) {
     const bool decision = i >= 2 * h264::kBorderCells;
     const int list = i / h264::kBorderCells % 2;
@@ -82,7 +89,7 @@ DEVICE void gather_border(const CommitMotion& k, const TileRow& tile, const Plac
 // How long the intra wavefront would take to finish this macroblock. A neighbour in another tile that may be
 // intra is taken to lie half way to the budget.
 DEVICE int intra_depth(const CommitMotion& k, const TileRow& tile, const Place& place, const Offer& previous,
-                       const Proposal& proposal, const WarpScratch& own) {
+                       const Proposal& proposal, const Surroundings& own) {
   if (proposal.intra_cost >= kUnaffordable) return 1;  // It will not be intra, whatever its depth.
   const auto type = static_cast<h264::MbType>(proposal.intra_type);
   const int deepest = -minimum(per_lane([&](int cell) {
@@ -112,7 +119,7 @@ DEVICE int intra_cost(const Proposal& proposal, int depth, int budget) {
 
 // Offers the cheapest of the proposed options and intra. Lanes 8o to 8o + 7 price the vectors of option o.
 DEVICE void offer_proposals(const CommitMotion& k, const Place& place, const Proposal& proposal, int depth,
-                            const WarpScratch& own, Offer& offer) {
+                            const Surroundings& own, Offer& offer) {
   const auto bits = group_sum<8>(per_lane([&](int lane) {
     if (proposal.costs[lane / 8] == kUnaffordable) return 0;
     return price_motion(k.prices, k.references, proposal.options[lane / 8], own.border, own.inferred,
@@ -144,7 +151,7 @@ DEVICE Motion suggestion(const Motion* border, Motion likely, int which) {
 }
 
 // Puts into `motion` the rank-th suggestion that is new. Lanes 2s and 2s + 1 work out suggestion s.
-DEVICE bool choose_suggestion(const Proposal& proposal, const WarpScratch& own, int rank,
+DEVICE bool choose_suggestion(const Proposal& proposal, const Surroundings& own, int rank,
                               MacroblockMotion& motion) {
   const MacroblockMotion& likely = proposal.options[proposal.likely_option];
   const auto words = per_lane([&](int lane) {
@@ -206,8 +213,9 @@ DEVICE bool spared_levels(const CommitMotion& k, const Proposal& proposal) {
   return k.quiet_saving != QuietSaving::None && !proposal.likely_has_levels();
 }
 
-DEVICE ResidualCost price_predicted(const CommitMotion& k, const Place& place, const Inputs& inputs,
-                                    const MacroblockMotion& motion, WarpScratch& own) {
+template <class Mode>
+DEVICE ResidualCost price_predicted(const CommitMotion& k, const Place& place, const Inputs<Mode>& inputs,
+                                    const MacroblockMotion& motion, WarpScratch<Mode>& own) {
   const Proposal& proposal = inputs.proposal;
   const int option = option_with(proposal, motion);
   if (option >= 0) return {proposal.costs[option], proposal.dropped[option]};
@@ -219,8 +227,9 @@ DEVICE ResidualCost price_predicted(const CommitMotion& k, const Place& place, c
 }
 
 // Prices motion that the neighbours imply: that of a skip in the skip warp, and a suggestion in the others.
-DEVICE void offer_predicted(const CommitMotion& k, const Place& place, const Inputs& inputs, int warp,
-                            int skip_price, WarpScratch& own, Offer& offer) {
+template <class Mode>
+DEVICE void offer_predicted(const CommitMotion& k, const Place& place, const Inputs<Mode>& inputs, int warp,
+                            int skip_price, WarpScratch<Mode>& own, Offer& offer) {
   const bool inferred = warp == kSkipWarp;
   if (inferred)
     each_index(8, [&](int i) { offer.motion.lists[i / 4][i % 4] = own.inferred.lists[i / 4][i % 4]; });
@@ -261,27 +270,35 @@ DEVICE void offer_skip(const MacroblockMotion& inferred, Offer& offer) {
 }
 
 // One lane's share of Inputs, on its way from memory.
+template <class Mode>
 struct InputShare {
   Bytes16 proposal;
-  SampleRows source;
+  ByPlane<SampleRows, Mode> source;
   MacroblockQp qp;
   int still;
 };
 constexpr int kProposalPieces = sizeof(Proposal) / sizeof(Bytes16);
 
-DEVICE Lanes<InputShare> read_inputs(const CommitMotion& k, int column, int row) {
+template <class Mode>
+DEVICE Lanes<InputShare<Mode>> read_inputs(const CommitMotion& k, int column, int row) {
   const Place place(k.picture, column, row);
   return per_lane([&](int lane) {
-    return InputShare{load<Bytes16>(reinterpret_cast<const Bytes16*>(k.proposals + place.index) +
-                                    lesser(lane, kProposalPieces - 1)),
-                      read_rows(k.picture.geometry, k.picture.source, place, lane), place.qp,
-                      k.skip.still_quadrants(place.index)};
+    InputShare<Mode> share{load<Bytes16>(reinterpret_cast<const Bytes16*>(k.proposals + place.index) +
+                                         lesser(lane, kProposalPieces - 1)),
+                           {},
+                           place.qp,
+                           k.skip.still_quadrants(place.index)};
+    UNROLL for (int plane = 0; plane < Mode::kPlanes; ++plane) share.source[plane] =
+        read_rows<Mode>(k.picture.geometry, k.picture.source, place, plane, lane);
+    return share;
   });
 }
 
-DEVICE void keep_inputs(const Lanes<InputShare>& shares, Inputs& inputs) {
+template <class Mode>
+DEVICE void keep_inputs(const Lanes<InputShare<Mode>>& shares, Inputs<Mode>& inputs) {
   each_lane([&](int lane) {
-    put_rows(inputs.source, lane, shares[lane].source);
+    UNROLL for (int plane = 0; plane < Mode::kPlanes; ++plane)
+        put_rows(inputs.source[plane], lane, shares[lane].source[plane]);
     if (lane < kProposalPieces)
       store(reinterpret_cast<Bytes16*>(&inputs.proposal) + lane, shares[lane].proposal);
     if (lane != 0) return;
@@ -290,15 +307,16 @@ DEVICE void keep_inputs(const Lanes<InputShare>& shares, Inputs& inputs) {
   });
 }
 
+template <class Mode>
 DEVICE void make_offer(const CommitMotion& k, const TileRow& tile, int column, const Offer& previous,
-                       int warp, Scratch& scratch) {
-  const Inputs& inputs = scratch.inputs[column % 2];
-  WarpScratch& own = scratch.warps[warp];
+                       int warp, Scratch<Mode>& scratch) {
+  const Inputs<Mode>& inputs = scratch.inputs[column % 2];
+  WarpScratch<Mode>& own = scratch.warps[warp];
   Offer& offer = scratch.offers[column % 2][warp];
   const Place place(k.picture, column, tile.row, inputs.qp);
   // The warp with the least to do fetches ahead, and works while that is on its way.
-  Lanes<InputShare> next;
-  if (warp == kProposalWarp) next = read_inputs(k, lesser(column + 1, tile.right - 1), tile.row);
+  Lanes<InputShare<Mode>> next;
+  if (warp == kProposalWarp) next = read_inputs<Mode>(k, lesser(column + 1, tile.right - 1), tile.row);
   gather_border(k, tile, place, previous.motion, own);
   each_index(8, [&](int i) {
     own.inferred.lists[i / 4][i % 4] = k.skip.infer(own.border, inputs.still, i / 4, i % 4);
@@ -317,7 +335,8 @@ DEVICE void make_offer(const CommitMotion& k, const TileRow& tile, int column, c
   if (warp == kProposalWarp) keep_inputs(next, scratch.inputs[1 - column % 2]);
 }
 
-DEVICE void commit_motion(const CommitMotion& k, Scratch& scratch, int) {
+template <class Mode>
+DEVICE void commit_motion(const CommitMotion& k, Scratch<Mode>& scratch, int) {
   const Geometry& geometry = k.picture.geometry;
   each_warp<kWarps>([&](int warp) {
     if (warp == 0) once([&] { scratch.ticket = static_cast<int>(atomic_add(k.tickets, 1U)); });
@@ -331,7 +350,7 @@ DEVICE void commit_motion(const CommitMotion& k, Scratch& scratch, int) {
   if (tile.row >= geometry.rows) return;
 
   const int warps = lesser(kWarps, kFirstNeighbourWarp + k.neighbour_options);
-  first_warp([&] { keep_inputs(read_inputs(k, tile.left, tile.row), scratch.inputs[tile.left % 2]); });
+  first_warp([&] { keep_inputs(read_inputs<Mode>(k, tile.left, tile.row), scratch.inputs[tile.left % 2]); });
   int winner = 0;
   for (int column = tile.left; column < tile.right; ++column) {
     const Offer* offers = scratch.offers[column % 2];
@@ -354,6 +373,6 @@ DEVICE void commit_motion(const CommitMotion& k, Scratch& scratch, int) {
 
 }  // namespace
 
-TEAM_KERNEL(CommitMotion, Scratch, kWarps, commit_motion)
+CODING_KERNEL(CommitMotion, Scratch, kWarps, commit_motion)
 
 }  // namespace cudah264

@@ -29,6 +29,7 @@ struct AssignQps {
   int qp_min;
   int qp_max;
   int chroma_qp_offset;
+  bool lossless;  // Every QP is 0, whatever the other fields say.
   int region_count;
   Region regions[kMaxRegions];
 

@@ -2,17 +2,20 @@
 #pragma once
 
 #include "cuda/kernels/code/inter_prediction.h"
-#include "cuda/kernels/code/residual_8x8.h"
+#include "cuda/kernels/code/residual.h"
 #include "cuda/kernels/code/texture.h"
 
 namespace cudah264 {
 
+template <class Mode>
 struct PricingScratch {
-  Samples prediction;
+  Planes<Mode> prediction;
   Transposer transposer;
 };
 
 inline constexpr int kLargestPlainError = kUnaffordable / 8;
+// An error that is worth fewer bits is taken to leave no level, without being transformed.
+inline constexpr int kSurelyQuietBits = 30;
 
 // The sum of four samples' squared differences. The offsets of 128 that make bytes signed cancel out.
 DEVICE int squared_error4(uint32_t a, uint32_t b) {
@@ -21,39 +24,65 @@ DEVICE int squared_error4(uint32_t a, uint32_t b) {
   return dot4(a, signed_a, dot4(b, signed_b, 0)) - dot4(a, signed_b, dot4(b, signed_a, 0));
 }
 
-// The whole warp measures a prediction's squared error, in the quantiser's units. That is near its distortion
-// without any levels, for a tenth of the work.
-DEVICE int plain_error(const Place& place, const Samples& source, const Samples& prediction) {
+// The whole warp measures the squared error of one full plane's prediction, in the quantiser's units. That is
+// near its distortion without any levels, for a tenth of the work.
+template <class Mode>
+DEVICE int plane_error(const Place& place, const Samples& source, const Samples& prediction) {
   const auto scaled = [](int error, int qp) {  // In 16,384ths.
     const int forward = h264::scale_4x4(qp % 6, 0).forward;
     return uint64_t{static_cast<uint32_t>(error)} * static_cast<uint32_t>(forward * forward >> 2 * (qp / 6));
   };
-  return sum(per_lane([&](int lane) {
+  const int total = sum(per_lane([&](int lane) {
     const SampleRows a = get_rows(source, lane);
     const SampleRows b = get_rows(prediction, lane);
     const uint64_t error =
         scaled(squared_error4(a.luma.low, b.luma.low) + squared_error4(a.luma.high, b.luma.high),
                place.qp.qp) +
-        scaled(squared_error4(a.chroma, b.chroma), place.qp.chroma_qp);
-    return static_cast<int>(lesser<uint64_t>(error >> 14, kLargestPlainError / kLanes));
+        (Mode::kSmallChroma ? scaled(squared_error4(a.chroma, b.chroma), place.qp.chroma_qp) : 0);
+    return static_cast<int>(lesser<uint64_t>(error >> 14, kLargestPlainError / kLanes / Mode::kPlanes));
   }));
+  return Mode::kLossless && total > 0 ? kInexact : total;
+}
+
+// The same for the whole macroblock.
+template <class Mode>
+DEVICE int plain_error(const Place& place, const Planes<Mode>& source, const Planes<Mode>& prediction) {
+  int total = 0;
+  NO_UNROLL for (int plane = 0; plane < Mode::kPlanes; ++plane) total +=
+      plane_error<Mode>(place.in_plane(plane), source[plane], prediction[plane]);
+  return total;
 }
 
 // The whole warp quantises the residual of the scratch's prediction, with the better of the transforms.
-DEVICE ResidualCost price_residual(const ResidualCoding& coding, const Place& place, const Samples& source,
-                                   PricingScratch& scratch) {
-  const TextureWeight texture(coding.texture_weight, source, scratch.prediction);
+template <class Mode>
+DEVICE ResidualCost price_residual(const ResidualCoding& coding, const Place& place,
+                                   const Planes<Mode>& source, PricingScratch<Mode>& scratch) {
+  const TextureWeight texture(coding.texture_weight, source[0], scratch.prediction[0]);
   const Place weighed = texture.cheapen_bits(place);
-  const Residual4x4 small(coding, weighed, source, scratch.prediction, false);
-  int luma = small.luma().coded;
-  if (coding.transform_8x8) {
-    const Residual8x8 large(coding, weighed, luma_rows(source), luma_rows(scratch.prediction),
-                            scratch.transposer);
-    const ResidualCost cost = large.total();
-    if (cost.coded < cost.dropped) luma = lesser(luma, cost.coded);
+  ResidualCost by_4x4{};
+  ResidualCost by_8x8{};
+  ResidualCost rest{};  // What is the same with either transform.
+  NO_UNROLL for (int plane = 0; plane < Mode::kPlanes; ++plane) {
+    const Place here = weighed.in_plane(plane);
+    const Samples& prediction = scratch.prediction[plane];
+    if (plane > 0) {  // Most of Cb and Cr needs no levels.
+      const int error = plane_error<Mode>(here, source[plane], prediction);
+      if (error < here.cost_of(16 * kSurelyQuietBits)) {
+        rest += {error, error};
+        continue;
+      }
+    }
+    const SmallBlocks<Mode> small(coding, here, source[plane], prediction, false);
+    by_4x4 += small.luma();
+    rest += small.chroma();
+    if (coding.transform_8x8)
+      by_8x8 +=
+          LargeBlocks<Mode>(coding, here, luma_rows(source[plane]), luma_rows(prediction), scratch.transposer)
+              .total();
   }
-  const int dropped = small.luma().dropped + small.chroma().dropped;
-  const int coded = luma + small.chroma().coded + weighed.cost_of(coding.prices.any_levels);
+  const int full_planes = by_8x8.coded < by_8x8.dropped ? lesser(by_4x4.coded, by_8x8.coded) : by_4x4.coded;
+  const int dropped = by_4x4.dropped + rest.dropped;
+  const int coded = full_planes + rest.coded + weighed.cost_of(coding.prices.any_levels);
   return {texture.scale(lesser(dropped, coded)), texture.scale(dropped)};
 }
 

@@ -23,13 +23,14 @@ struct Header {
   bool without_levels;
 };
 
+template <class Mode>
 struct Scratch {
   Header own;  // With the motion that is being tried.
   Header followers[kFollowers];
   MacroblockMotion best;
   Motion sides[kSides][2];  // The motion of a quadrant that touches each side.
-  Samples source;
-  PricingScratch pricing;
+  Planes<Mode> source;
+  PricingScratch<Mode> pricing;
 };
 
 DEVICE int follower_dx(int follower) { return follower == 0 ? 1 : follower - 2; }
@@ -40,9 +41,10 @@ DEVICE int partition_mask(int shape, int quadrant) {
   return shape == 0 ? kAllQuadrants : shape == 1 ? 3 << (quadrant & 2) : (shape == 2 ? 5 : 1) << quadrant;
 }
 
+template <class Mode>
 class Polisher {
  public:
-  DEVICE Polisher(const PolishMotion& k, const Place& place, Scratch& scratch)
+  DEVICE Polisher(const PolishMotion& k, const Place& place, Scratch<Mode>& scratch)
       : k_(k), place_(place), scratch_(scratch) {
     read_source(k.picture, place, scratch.source);
     each_lane([&](int lane) {
@@ -173,7 +175,7 @@ class Polisher {
 
   const PolishMotion& k_;
   const Place& place_;
-  Scratch& scratch_;
+  Scratch<Mode>& scratch_;
   int cost_ = kUnaffordable;
   int residual_cost_ = 0;
   bool without_levels_ = false;
@@ -186,7 +188,8 @@ constexpr int kTrialsOfPartition = 3 + 2 * 4;  // The inferred motion, two sides
 constexpr int kTrials = kHalfTrials + 4 * kTrialsOfPartition;
 
 // Returns false where this macroblock has no such trial.
-DEVICE bool propose_trial(Polisher& polisher, const Scratch& scratch, int trial) {
+template <class Mode>
+DEVICE bool propose_trial(Polisher<Mode>& polisher, const Scratch<Mode>& scratch, int trial) {
   const auto inferred = [&](int list, int quadrant) { return scratch.own.inferred.lists[list][quadrant]; };
   const auto from_side = [&](int side) {
     return [&scratch, side](int list, int) { return scratch.sides[side][list]; };
@@ -218,14 +221,15 @@ DEVICE bool propose_trial(Polisher& polisher, const Scratch& scratch, int trial)
   return true;
 }
 
-DEVICE void polish_motion(const PolishMotion& k, Scratch& scratch, int item) {
+template <class Mode>
+DEVICE void polish_motion(const PolishMotion& k, Scratch<Mode>& scratch, int item) {
   const Geometry& geometry = k.picture.geometry;
   const int column = item % k.items_across() * PolishMotion::kAcross + k.phase % PolishMotion::kAcross;
   const int row = item / k.items_across() * PolishMotion::kDown + k.phase / PolishMotion::kAcross;
   if (column >= geometry.columns || row >= geometry.rows) return;
   const Place place(k.picture, column, row);
   if (k.motion[place.index].intra()) return;
-  Polisher polisher(k, place, scratch);
+  Polisher<Mode> polisher(k, place, scratch);
   // The first to be priced is the motion that it has.
   NO_UNROLL for (int trial = -1; trial < kTrials; ++trial) {
     if (trial >= kWholeTrials && polisher.skips()) break;
@@ -236,6 +240,6 @@ DEVICE void polish_motion(const PolishMotion& k, Scratch& scratch, int item) {
 
 }  // namespace
 
-WARP_KERNEL(PolishMotion, Scratch, polish_motion)
+CODING_KERNEL(PolishMotion, Scratch, 1, polish_motion)
 
 }  // namespace cudah264

@@ -10,8 +10,9 @@ namespace {
 // earn that back, and those are most of a picture.
 constexpr int kSplitPrice = 480;
 
+template <class Mode>
 DEVICE IntraChoice price_intra(const ProposeIntra& k, const Place& place, const Proposal& proposal,
-                               IntraScratch& scratch) {
+                               IntraScratch<Mode>& scratch) {
   const CurrentPicture& picture = k.picture;
   const IntraChoice hopeless{h264::MbType::Intra16x16, {kUnaffordable, false}};
   const bool forced = k.refresh.holds(place.row);
@@ -24,7 +25,7 @@ DEVICE IntraChoice price_intra(const ProposeIntra& k, const Place& place, const 
   read_source(picture, place, scratch.source);
   read_surround(picture, picture.source, place, true, scratch.surround);
   each_index(8, [&](int i) { scratch.border_modes[i / 4][i % 4] = h264::kDcDirection; });
-  IntraCoder coder(k.residual, k.intra, place, scratch);
+  IntraCoder<Mode> coder(k.residual, k.intra, place, scratch);
   const int satd = coder.predict_16x16();
   if (!forced && satd > 2 * proposal.likely_satd) return hopeless;
   const IntraCost unsplit = coder.code_16x16();
@@ -35,7 +36,8 @@ DEVICE IntraChoice price_intra(const ProposeIntra& k, const Place& place, const 
                       forced ? kUnaffordable : proposal.likely_cost + proposal.likely_cost / 16);
 }
 
-DEVICE void propose_intra(const ProposeIntra& k, IntraScratch& scratch, int macroblock) {
+template <class Mode>
+DEVICE void propose_intra(const ProposeIntra& k, IntraScratch<Mode>& scratch, int macroblock) {
   const Place place(k.picture, macroblock);
   Proposal& proposal = k.proposals[macroblock];
   const IntraChoice choice = price_intra(k, place, proposal, scratch);
@@ -53,6 +55,6 @@ DEVICE void propose_intra(const ProposeIntra& k, IntraScratch& scratch, int macr
 
 }  // namespace
 
-WARP_KERNEL(ProposeIntra, IntraScratch, propose_intra)
+CODING_KERNEL(ProposeIntra, IntraScratch, 1, propose_intra)
 
 }  // namespace cudah264

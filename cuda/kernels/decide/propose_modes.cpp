@@ -17,20 +17,22 @@ constexpr int kPartitionBits = 3;
 // A macroblock that costs less as a whole is left whole, to save time.
 constexpr int kLeastBitsToSplit = 56;
 constexpr int kLeastQuietBitsToSplit = 200;
-// An error that is worth fewer bits is taken to leave no level, without being transformed.
-constexpr int kSurelyQuietBits = 30;
 // Candidates further than this behind the best SATD are not priced.
 constexpr int kPricedMarginPercent = 19;
 constexpr int kPricedMarginBits = 11;
 
-struct Scratch {
+struct Candidates {
   h264::MacroblockMotion candidates[kCandidates];
   int satd_costs[kCandidates];
   int side_costs[kCandidates];  // The part of satd_costs that stands for bits.
   QuarterPel predictors[kMaxSearches];
   SubpelMatch refined[kMaxSearches];
-  Samples source;
-  PricingScratch pricing;
+};
+
+template <class Mode>
+struct Scratch : Candidates {
+  Planes<Mode> source;
+  PricingScratch<Mode> pricing;
 };
 
 // A partition's motion in both lists, in all its lanes.
@@ -45,7 +47,7 @@ using Rank = Ranked<kLanes>;
 // Fills the scratch with one macroblock's candidates. Lanes are laid out as in SubpelSearch.
 class Proposer {
  public:
-  DEVICE Proposer(const ProposeModes& k, const Place& place, Scratch& scratch)
+  DEVICE Proposer(const ProposeModes& k, const Place& place, Candidates& scratch)
       : k_(k),
         references_(k.references),
         place_(place),
@@ -265,14 +267,15 @@ class Proposer {
   const ProposeModes& k_;
   const ReferenceLists& references_;
   const Place& place_;
-  Scratch& scratch_;
+  Candidates& scratch_;
   SubpelSearch subpel_;
 };
 
 // Prices candidates, and writes them into a macroblock's proposal.
+template <class Mode>
 class Shortlist {
  public:
-  DEVICE Shortlist(const ProposeModes& k, const Place& place, Scratch& scratch)
+  DEVICE Shortlist(const ProposeModes& k, const Place& place, Scratch<Mode>& scratch)
       : k_(k), place_(place), scratch_(scratch), proposal_(k.proposals[place.index]) {}
 
   [[nodiscard]] DEVICE bool full() const { return count_ == kMaxOptions; }
@@ -321,7 +324,7 @@ class Shortlist {
  private:
   const ProposeModes& k_;
   const Place& place_;
-  Scratch& scratch_;
+  Scratch<Mode>& scratch_;
   Proposal& proposal_;
   int count_ = 0;
   int likely_cost_ = kUnaffordable;
@@ -330,13 +333,14 @@ class Shortlist {
   bool quiet_ = false;
 };
 
-DEVICE void propose_modes(const ProposeModes& k, Scratch& scratch, int macroblock) {
+template <class Mode>
+DEVICE void propose_modes(const ProposeModes& k, Scratch<Mode>& scratch, int macroblock) {
   const Place place(k.picture, macroblock);
   Proposer proposer(k, place, scratch);
   proposer.offer_16x16();
   read_source(k.picture, place, scratch.source);
 
-  Shortlist shortlist(k, place, scratch);
+  Shortlist<Mode> shortlist(k, place, scratch);
   int least = 0;
   int limit = kUnaffordable;
   int first = -1;
@@ -360,6 +364,6 @@ DEVICE void propose_modes(const ProposeModes& k, Scratch& scratch, int macrobloc
 
 }  // namespace
 
-WARP_KERNEL(ProposeModes, Scratch, propose_modes)
+CODING_KERNEL(ProposeModes, Scratch, 1, propose_modes)
 
 }  // namespace cudah264

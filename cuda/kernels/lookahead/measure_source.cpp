@@ -68,8 +68,14 @@ DEVICE void measure_source(const MeasureSource& k, NoScratch&, int group) {
   const auto places = group_places(k.geometry, group);
   const auto intra = intra_costs(k.geometry.pyramid(k.source, 1), places);
   const auto luma = plane_energy<8>(k, 0, places);
-  const auto cb = plane_energy<4>(k, 1, places);
-  const auto cr = plane_energy<4>(k, 2, places);
+  // Full chroma counts for a quarter, so that QPs come out as they do in 4:2:0.
+  const auto chroma_energy = [&](int index) {
+    if (!k.geometry.full_chroma()) return plane_energy<4>(k, index, places);
+    const auto energy = plane_energy<8>(k, index, places);
+    return per_lane([&](int lane) { return energy[lane] / 4; });
+  };
+  const auto cb = chroma_energy(1);
+  const auto cr = chroma_energy(2);
   add_to_total(&k.tally->totals.intra_cost, places, intra);
   finish_group(k.geometry, *k.tally, *k.totals);
   each_lane([&](int lane) {

@@ -9,9 +9,9 @@ namespace {
 
 DEVICE int six_tap(int a, int b, int c, int d, int e, int f) { return a + f - 5 * (b + e) + 20 * (c + d); }
 
-DEVICE void interpolate_columns(const Interpolate& k, int x, int top) {
+DEVICE void interpolate_columns(const Interpolate& k, int plane, int x, int top) {
   constexpr int kLines = Interpolate::kStripHeight + 5;
-  const Plane luma = k.geometry.luma(k.samples);
+  const Plane luma = k.geometry.full_plane(k.samples, plane);
   uint32_t samples[kLines];
   int across[kLines][4];
   UNROLL for (int line = 0; line < kLines; ++line) {
@@ -29,7 +29,7 @@ DEVICE void interpolate_columns(const Interpolate& k, int x, int top) {
     const int y = top + row;
     const auto put = [&](int phase, int shift, auto value_of) {
       const auto one = [&](int i) { return clip_sample((value_of(i) + (1 << (shift - 1))) >> shift); };
-      store(k.geometry.luma(k.samples, phase).at(x, y), pack4(one(0), one(1), one(2), one(3)));
+      store(k.geometry.full_plane(k.samples, plane, phase).at(x, y), pack4(one(0), one(1), one(2), one(3)));
     };
     const auto down = [&](auto at) {
       return six_tap(at(row), at(row + 1), at(row + 2), at(row + 3), at(row + 4), at(row + 5));
@@ -42,16 +42,19 @@ DEVICE void interpolate_columns(const Interpolate& k, int x, int top) {
 }
 
 DEVICE void interpolate(const Interpolate& k, NoScratch&, int item) {
-  if (item >= k.strips()) {
+  const int plane = int{item >= k.strips()} + int{item >= 2 * k.strips()};
+  if (plane > 0 && !k.geometry.full_chroma()) {
     for (int component = 0; component < 2; ++component) {
       fill_margin_row(k.geometry.chroma(k.samples, component), item - k.strips() - kMargin);
     }
     return;
   }
+  const int strip = item - plane * k.strips();
   each_lane([&](int lane) {
-    const int x = item % k.strips_across() * Interpolate::kStripWidth + 4 * lane;
+    const int x = strip % k.strips_across() * Interpolate::kStripWidth + 4 * lane;
     if (x >= k.geometry.luma_stride) return;
-    interpolate_columns(k, x - kMargin, item / k.strips_across() * Interpolate::kStripHeight - kMargin);
+    interpolate_columns(k, plane, x - kMargin,
+                        strip / k.strips_across() * Interpolate::kStripHeight - kMargin);
   });
 }
 

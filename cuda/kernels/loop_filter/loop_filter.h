@@ -26,7 +26,7 @@ struct DeriveEdgeStrengths {
   uint8_t* still;  // A later picture's SkipInference::colocated_still.
 };
 
-// The deblocking filter of 8.7. An item is a tile of macroblocks.
+// The deblocking filter of 8.7. An item is a tile of macroblocks in one full plane.
 struct Deblock {
   static constexpr const char* kName = "deblock";
   static constexpr int kTileColumns = 8;
@@ -40,11 +40,12 @@ struct Deblock {
   uint8_t* filtered;
 
   [[nodiscard]] PORTABLE int tiles_across() const { return divide_up(geometry.columns, kTileColumns); }
-  [[nodiscard]] int items() const { return tiles_across() * divide_up(geometry.rows, kTileRows); }
+  [[nodiscard]] PORTABLE int tiles_down() const { return divide_up(geometry.rows, kTileRows); }
+  [[nodiscard]] int items() const { return geometry.full_planes() * tiles_across() * tiles_down(); }
 };
 
 // Makes a reference's half-sample planes and margins, in place. Items are strips of luma, and then lines of
-// chroma.
+// chroma or, in 4:4:4, its strips.
 struct Interpolate {
   static constexpr const char* kName = "interpolate";
   static constexpr int kStripWidth = 128;
@@ -56,7 +57,9 @@ struct Interpolate {
   [[nodiscard]] PORTABLE int strips() const {
     return strips_across() * (16 * geometry.rows + 2 * kMargin) / kStripHeight;
   }
-  [[nodiscard]] int items() const { return strips() + 8 * geometry.rows + 2 * kMargin; }
+  [[nodiscard]] int items() const {
+    return geometry.full_chroma() ? 3 * strips() : strips() + 8 * geometry.rows + 2 * kMargin;
+  }
 };
 
 }  // namespace cudah264

@@ -20,6 +20,13 @@ struct Place {
   DEVICE Place(const CurrentPicture& picture, int macroblock)
       : Place(picture, macroblock % picture.geometry.columns, macroblock / picture.geometry.columns) {}
 
+  // The same macroblock in one of the full planes, where Cb and Cr have chroma's QP.
+  [[nodiscard]] DEVICE Place in_plane(int plane) const {
+    Place place = *this;
+    if (plane > 0) place.qp.qp = qp.chroma_qp;
+    return place;
+  }
+
   // What sixteenths of a bit are worth here in distortion, and what whole bits are worth in SAD or SATD.
   [[nodiscard]] DEVICE int cost_of(int sixteenths) const { return sixteenths * (qp.bit_cost >> 2) >> 2; }
   [[nodiscard]] DEVICE int sad_of(int bits) const { return bits * qp.sad_per_bit >> 4; }
