@@ -42,7 +42,7 @@ TEST_P(Pricing, TheDeviceCountsTheBinsThatTheEntropyCoderGets) {
   const auto records = fetch(output.records, kCount);
   const auto payload = fetch(output.payload, kPayloadWords);
   BinCounter coder;
-  h264::binarise({h264::SliceType::P, 26, {1, 0}, true, kAcross, records, payload}, {0, kDown}, coder);
+  h264::binarise({h264::SliceType::P, 26, {1, 0}, true, false, kAcross, records, payload}, {0, kDown}, coder);
   for (int value = 0; value < 2; ++value) {
     for (int position = 0; position < kPricedPositions; ++position) {
       for (const int context : {contexts.significant[position], contexts.last[position]}) {

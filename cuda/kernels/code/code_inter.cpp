@@ -42,7 +42,7 @@ DEVICE bool code_residual(const CodeInter& k, const Place& unweighed, Scratch<Mo
   ResidualCost by_8x8{};
   bool use_8x8 = false;
   bool overflows = false;
-  NO_UNROLL for (PlaneStep<Mode> step{}; step.index < step.kCount; ++step.index) {
+  NO_UNROLL for (PlaneStep<Mode> step{}; !step.done(); ++step.index) {
     const Place here = place.in_plane(step.plane());
     const Samples& source = scratch.source[step.plane()];
     Samples& samples = scratch.samples[step.plane()];

@@ -112,7 +112,7 @@ class IntraCoder {
       Lanes<int> modes;
       auto costs = per_lane([](int) { return 0; });
       int winner = 0;
-      NO_UNROLL for (PlaneStep<Mode> step{}; step.index < step.kCount; ++step.index) {
+      NO_UNROLL for (PlaneStep<Mode> step{}; !step.done(); ++step.index) {
         const int plane = step.plane();
         make_palettes<8>(scratch_.surround[plane], result.samples[plane],
                          per_lane([&](int) { return block; }), &scratch_.palette_8x8);
@@ -175,7 +175,7 @@ class IntraCoder {
       });
       const auto predicted = per_lane([&](int lane) { return predicted_mode(result, blocks[lane]); });
       auto costs = per_lane([&](int lane) { return mode_cost(lane % 16, predicted[lane]); });
-      NO_UNROLL for (PlaneStep<Mode> step{}; step.index < step.kCount; ++step.index) {
+      NO_UNROLL for (PlaneStep<Mode> step{}; !step.done(); ++step.index) {
         const int plane = step.plane();
         const BlockCoder<Mode> coder =
             plane == 0 ? luma_coder : BlockCoder<Mode>(coding_, place_.in_plane(plane));

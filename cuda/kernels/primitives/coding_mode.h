@@ -29,9 +29,9 @@ using Lossless444 = CodingMode<true, true>;
 // again.
 template <class Mode>
 struct PlaneStep {
-  static constexpr int kCount = 2 * Mode::kPlanes - 1;
   int index;
 
+  [[nodiscard]] PORTABLE bool done() const { return index == 2 * Mode::kPlanes - 1; }
   [[nodiscard]] PORTABLE int plane() const { return index % Mode::kPlanes; }
   [[nodiscard]] PORTABLE bool prices() const { return index < Mode::kPlanes; }
   [[nodiscard]] PORTABLE bool chooses() const { return index == Mode::kPlanes - 1; }
