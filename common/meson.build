@@ -2,6 +2,7 @@ common_sources = files(
   'api/device_calls.cpp',
   'api/encoder_calls.cpp',
   'api/formats.cpp',
+  'api/lossless.cpp',
   'api/option_calls.cpp',
   'api/options/option_string.cpp',
   'api/options/option_table.cpp',

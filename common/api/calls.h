@@ -27,6 +27,7 @@ struct cudah264_encoder {
 
   // Only calls that exclude sending change these.
   cudah264_format format{};
+  std::shared_ptr<const cudah264::api::Wishes> opened_with;
   std::shared_ptr<cudah264::DeviceContext> given_device;
   std::shared_ptr<cudah264::DeviceContext> own_device;
   std::pair<cudah264::api::BackendChoice, int> own_device_choice;

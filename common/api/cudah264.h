@@ -257,6 +257,8 @@ typedef struct cudah264_format {
    * colour-range choose otherwise.
    */
   cudah264_colour colour;
+  int32_t has_alpha; /* The X or A of the pixels means something. It is dropped, which lossless coding warns
+                        of. */
 } cudah264_format;
 
 /* The stream that a format and the options give. */
@@ -283,6 +285,9 @@ typedef struct cudah264_stream_info {
   uint32_t avc_record_size;
   uint8_t avc_record[256];
   int32_t temporal_layers; /* From 1 to 3. */
+  int32_t
+      chroma_format_idc; /* 1 is 4:2:0, and 3 is 4:4:4. With colour.matrix 0, the planes are G, B and R. */
+  int32_t lossless;
 } cudah264_stream_info;
 
 /* Says what cudah264_open() would give. This changes nothing, and does not touch the GPU. */

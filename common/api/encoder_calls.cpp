@@ -1,6 +1,7 @@
 // The C API's encoders: each call checks its arguments, and hands over to the encoder's Stream.
 #include "common/api/calls.h"
 #include "common/api/formats.h"
+#include "common/api/lossless.h"
 #include "common/h264/tables/levels.h"
 
 namespace cudah264::api {
@@ -123,6 +124,7 @@ cudah264_status cudah264_open(cudah264_encoder* encoder, const cudah264_format* 
     leave_notices(*wishes, settings, encoder->notices);
     stream.open(settings, device_for(*encoder, *wishes), wishes->recon_location);
     encoder->format = *format;
+    encoder->opened_with = wishes;
     encoder->options.put_in_force();
     if (info != nullptr) *info = described;
   });
@@ -132,10 +134,12 @@ cudah264_status cudah264_send(cudah264_encoder* encoder, const cudah264_frame* f
   return in_turn(encoder, Role::Sender, [&](Stream& stream) {
     sized(frame, "frame");
     if (!stream.wait_for_room(deadline_after(wait_ms))) return CUDAH264_AGAIN;
-    Frame input = frame_of(*frame, encoder->format);
+    Frame input = frame_of(*frame, encoder->format, *encoder->opened_with);
     const std::shared_ptr<const Wishes> wishes = encoder->options.live_wishes();
     input.rate = wishes->options.rate;
     input.filters = wishes->filters;
+    for (std::string& text : lossless_warnings(input.image, encoder->format, *encoder->opened_with, *wishes))
+      encoder->notices.add(CUDAH264_NOTICE_WARNING, std::move(text));
     const auto owner = std::make_shared<PixelsOwner>();
     input.image.owner = owner;
     if ((frame->flags & CUDAH264_FRAME_READ_LATER) != 0) input.image.loan = {owner, &owner->loan};

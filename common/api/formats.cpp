@@ -6,6 +6,7 @@
 #include <span>
 
 #include "common/api/calls.h"
+#include "common/api/lossless.h"
 #include "common/h264/headers/nal.h"
 #include "common/h264/headers/parameter_sets.h"
 #include "common/h264/tables/levels.h"
@@ -38,7 +39,12 @@ h264::Fraction fraction_of(cudah264_fraction fraction, h264::Fraction if_zero, c
   return {fraction.numerator, fraction.denominator};
 }
 
-h264::Colour input_colour(const cudah264_format& format) {
+// Decoders take grey for full-range, so that is how masks come back as they were.
+bool is_usually_full_range(PixelFormat pixels, const Wishes& wishes) {
+  return is_rgb(pixels) || (pixels == PixelFormat::Gray8 && wishes.options.lossless);
+}
+
+h264::Colour input_colour(const cudah264_format& format, const Wishes& wishes) {
   const cudah264_colour& colour = format.colour;
   const auto code_point = [](int code, const char* name) {
     if (code < 0 || code > 255) refuse_argument(std::string(name) + " is not from 0 to 255");
@@ -47,31 +53,45 @@ h264::Colour input_colour(const cudah264_format& format) {
   if (colour.chroma_location < 0 || colour.chroma_location > 5)
     refuse_argument("format->colour.chroma_location is not from 0 to 5");
   const int range = known(colour.range, CUDAH264_RANGE_FULL, "format->colour.range");
-  return {
-      .primaries = code_point(colour.primaries, "format->colour.primaries"),
-      .transfer = code_point(colour.transfer, "format->colour.transfer"),
-      .matrix = code_point(colour.matrix, "format->colour.matrix"),
-      .full_range = range == CUDAH264_RANGE_USUAL ? is_rgb(pixels_of(format)) : range == CUDAH264_RANGE_FULL,
-      .chroma_location = colour.chroma_location};
+  return {.primaries = code_point(colour.primaries, "format->colour.primaries"),
+          .transfer = code_point(colour.transfer, "format->colour.transfer"),
+          .matrix = code_point(colour.matrix, "format->colour.matrix"),
+          .full_range = range == CUDAH264_RANGE_USUAL ? is_usually_full_range(pixels_of(format), wishes)
+                                                      : range == CUDAH264_RANGE_FULL,
+          .chroma_location = colour.chroma_location};
 }
 
-h264::Colour coded_colour(const cudah264_format& format, const Wishes& wishes, int coded_height) {
-  using enum PixelFormat;
+h264::Colour coded_colour(const cudah264_format& format, const Wishes& wishes,
+                          const h264::VideoFormat& coded) {
   const PixelFormat pixels = pixels_of(format);
-  h264::Colour colour = input_colour(format);
+  h264::Colour colour = input_colour(format, wishes);
   if (is_rgb(pixels)) {
     // RGB that says nothing of itself is sRGB.
     if (colour.primaries == kUnspecified) colour.primaries = kBt709;
     if (colour.transfer == kUnspecified) colour.transfer = kSrgbTransfer;
     // These are what players assume where they ignore the VUI.
-    colour.matrix = wishes.colour_matrix.value_or(coded_height > kMostSdLines ? kBt709 : kBt601);
-    colour.full_range = false;
+    const int usual = coded.height > kMostSdLines ? kBt709 : kBt601;
+    const bool exact = wishes.options.lossless && coded.full_chroma();
+    colour.matrix = wishes.colour_matrix.value_or(exact ? kGbrMatrix : usual);
+    if (colour.matrix != kGbrMatrix) {
+      colour.full_range = false;
+    } else if (!coded.full_chroma()) {
+      throw Error(Error::Kind::Settings, "colour-matrix=rgb needs 4:4:4, which profile=high-4:4:4 gives");
+    }
   }
   colour.full_range = wishes.full_range.value_or(colour.full_range);
-  const bool is_420 =
-      pixels == I420 || pixels == NV12 || pixels == P010 || pixels == P016 || pixels == I420_10;
-  if (!is_420) colour.chroma_location = 0;
+  if (!is_420(pixels) || coded.full_chroma()) colour.chroma_location = 0;
   return colour;
+}
+
+// 4:4:4 would add only bits to 4:2:0 and grey, but it can have an odd side.
+h264::Chroma coded_chroma(const cudah264_format& format, const Wishes& wishes) {
+  using enum h264::Chroma;
+  if (wishes.chroma) return *wishes.chroma;
+  if (wishes.options.profile != h264::Profile::High444) return Yuv420;
+  const PixelFormat pixels = pixels_of(format);
+  const bool odd = format.width % 2 != 0 || format.height % 2 != 0;
+  return has_more_chroma_than_420(pixels) || (pixels == PixelFormat::Gray8 && odd) ? Yuv444 : Yuv420;
 }
 
 // The even number nearest to given * other / along.
@@ -82,14 +102,17 @@ int in_proportion(int64_t given, int64_t other, int64_t along) {
 h264::VideoFormat coded_format(const cudah264_format& format, const Wishes& wishes) {
   h264::check_picture_size(format.width, format.height);
   const bool scales = wishes.output_width != 0 || wishes.output_height != 0;
-  const int width = round_up(scales ? wishes.output_width : format.width, 2);
-  const int height = round_up(scales ? wishes.output_height : format.height, 2);
+  const h264::Chroma chroma = coded_chroma(format, wishes);
+  const int step = chroma == h264::Chroma::Yuv444 ? 1 : 2;
+  const int width = round_up(scales ? wishes.output_width : format.width, step);
+  const int height = round_up(scales ? wishes.output_height : format.height, step);
   h264::VideoFormat coded{.width = width != 0 ? width : in_proportion(height, format.width, format.height),
                           .height = height != 0 ? height : in_proportion(width, format.height, format.width),
                           .frame_rate = fraction_of(format.frame_rate, {}, "format->frame_rate"),
-                          .pixel_aspect = fraction_of(format.pixel_aspect, {1, 1}, "format->pixel_aspect")};
+                          .pixel_aspect = fraction_of(format.pixel_aspect, {1, 1}, "format->pixel_aspect"),
+                          .chroma = chroma};
   h264::check_picture_size(coded.width, coded.height);
-  coded.colour = coded_colour(format, wishes, coded.height);
+  coded.colour = coded_colour(format, wishes, coded);
 
   if (wishes.output_width == 0 || wishes.output_height == 0) return coded;
   // The picture keeps its shape on the screen, so the pixels change theirs.
@@ -137,6 +160,10 @@ Settings settings_for(const cudah264_format& format, const Wishes& wishes) {
   Settings settings = resolve(options);
   if (wishes.colour_matrix && *wishes.colour_matrix != options.format.colour.matrix)
     settings.stream.overruled.emplace_back("colour-matrix is ignored: only RGB is given a matrix");
+  if (options.lossless) {
+    for (std::string& text : lossless_warnings(format, input_colour(format, wishes), options.format, wishes))
+      settings.stream.warnings.push_back(std::move(text));
+  }
   return settings;
 }
 
@@ -163,7 +190,9 @@ cudah264_stream_info stream_info_of(const Settings& settings) {
       .most_in_flight = stream.max_frames_in_flight,
       .average_kbps = limits.average_kbps,
       .peak_kbps = limits.peak_kbps,
-      .temporal_layers = settings.temporal_layers};
+      .temporal_layers = settings.temporal_layers,
+      .chroma_format_idc = static_cast<int>(format.chroma),
+      .lossless = stream.sequence.lossless};
   std::vector<uint8_t> sets;
   h264::append_framed_bytes(sps, h264::NalFormat::ByteStream, sets);
   h264::append_framed_bytes(h264::pps_nal(stream.sequence), h264::NalFormat::ByteStream, sets);
@@ -172,7 +201,7 @@ cudah264_stream_info stream_info_of(const Settings& settings) {
   return info;
 }
 
-Frame frame_of(const cudah264_frame& frame, const cudah264_format& format) {
+Frame frame_of(const cudah264_frame& frame, const cudah264_format& format, const Wishes& wishes) {
   if ((frame.flags &
        ~uint32_t{CUDAH264_FRAME_KEY | CUDAH264_FRAME_DISCONTINUITY | CUDAH264_FRAME_READ_LATER}) != 0)
     refuse_argument("frame->flags has a bit that means nothing");
@@ -190,7 +219,7 @@ Frame frame_of(const cudah264_frame& frame, const cudah264_format& format) {
     image.black = frame.black;
     image.white = frame.white;
   }
-  image.colour = input_colour(format);
+  image.colour = input_colour(format, wishes);
   image.memory = static_cast<MemoryKind>(known(frame.memory, CUDAH264_MEMORY_DEVICE, "frame->memory"));
   image.producer_stream = frame.cuda_stream;
   for (const cudah264_region& region : array_of(frame.regions, frame.region_count, "frame->regions"))

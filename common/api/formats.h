@@ -13,7 +13,7 @@ Settings settings_for(const cudah264_format& format, const Wishes& wishes);
 cudah264_stream_info stream_info_of(const Settings& settings);
 
 // All but the frame's times, its rate and filters, and the owner of its pixels.
-Frame frame_of(const cudah264_frame& frame, const cudah264_format& format);
+Frame frame_of(const cudah264_frame& frame, const cudah264_format& format, const Wishes& wishes);
 StatedTime time_of(const cudah264_frame& frame);
 
 }  // namespace cudah264::api

@@ -80,8 +80,10 @@ bool apply_setting(Wishes& wishes, std::string_view setting) {
   if (negated) parsed.number = parsed.number == 0 ? 1 : 0;
   option.apply(wishes, parsed);
   if (name == "vbv-maxrate") wishes.x264_peak = parsed.number > 0;
-  if ((name == "crf" || name == "qp") && !wishes.x264_pass)
+  if ((name == "crf" || name == "qp") && !wishes.x264_pass) {
     wishes.rate_mode = name == "crf" ? RateMode::ConstantQuality : RateMode::ConstantQp;
+    wishes.x264_quantizer = true;
+  }
   return true;
 }
 

@@ -14,6 +14,7 @@ namespace {
 
 constexpr int kMostKbps = 2048000;
 constexpr int kMostQp = 51;
+constexpr int kNoMatrix = 256;  // Its code point is 0, which stands for auto.
 
 enum Tune : unsigned { kStillImage = 1, kFastDecode = 2, kZeroLatency = 4, kHighQuality = 8, kLossless = 16 };
 
@@ -60,7 +61,10 @@ std::vector<Option> rate_options() {
       {natural("quantizer", "The QP of P frames in cqp; the quality in crf, on x264's scale",
                {0, kMostQp, initial.quantizer})
            .live(),
-       [](Wishes& w, const Value& v) { w.options.rate.quantizer = v.number; }},
+       [](Wishes& w, const Value& v) {
+         w.options.rate.quantizer = v.number;
+         w.has_quantizer = true;
+       }},
       {natural("bitrate", "In kbit/s: the target of cbr and vbr (0 is 2048), a cap on crf", {0, kMostKbps, 0})
            .live(),
        [](Wishes& w, const Value& v) { w.options.rate.bitrate_kbps = v.number; }},
@@ -118,16 +122,16 @@ std::vector<Option> preset_options() {
        [](Wishes& w, const Value& v) {
          if (v.number != 0) w.options.preset = static_cast<Preset>(v.number - 1);
        }},
-      {flag_set("tune", "What the stream is for. Without zerolatency it has B-frames and lookahead",
-                kZeroLatency,
-                {{kStillImage, "stillimage", "Pictures that hardly change"},
-                 {kFastDecode, "fastdecode", "Cheap to decode"},
-                 {kZeroLatency, "zerolatency", "Never wait for a later frame"},
-                 {kHighQuality, "high-quality", "The smallest files"},
-                 {kZeroLatency, "default", "As zerolatency"},
-                 {kZeroLatency, "low-latency", "As zerolatency"},
-                 {kZeroLatency, "ultra-low-latency", "As zerolatency"},
-                 {kLossless, "lossless", "QP 0, with a warning"}}),
+      {flag_set(
+           "tune", "What the stream is for. Without zerolatency it has B-frames and lookahead", kZeroLatency,
+           {{kStillImage, "stillimage", "Pictures that hardly change"},
+            {kFastDecode, "fastdecode", "Cheap to decode"},
+            {kZeroLatency, "zerolatency", "Never wait for a later frame"},
+            {kHighQuality, "high-quality", "The smallest files"},
+            {kZeroLatency, "default", "As zerolatency"},
+            {kZeroLatency, "low-latency", "As zerolatency"},
+            {kZeroLatency, "ultra-low-latency", "As zerolatency"},
+            {kLossless, "lossless", "Decodes to the input, bit for bit. It needs the profile high-4:4:4"}}),
        apply_tune},
       {choice("psy-tune", "What quality means", 0,
               {{0, "none", "Best for the eye"},
@@ -217,7 +221,8 @@ std::vector<Option> picture_options() {
                "Measure each frame's PSNR. The element posts it in a message, with the type, size and QP",
                false),
        [](Wishes& w, const Value& v) { w.options.measure_psnr = v.number != 0; }},
-      {text("recon-location", "A file for the reconstruction: raw I420, in display order", nullptr),
+      {text("recon-location", "A file for the reconstruction: the coded planes, raw, in display order",
+            nullptr),
        [](Wishes& w, const Value& v) { w.recon_location = v.text; }},
   };
 }
@@ -243,16 +248,27 @@ std::vector<Option> receiver_options() {
   using enum h264::Profile;
   return {
       {choice("profile",
-              "The most that the receiver takes. The SPS names the least that holds the tools in use",
+              "The most that the receiver takes. The SPS names the least that holds the tools in use. Unset, "
+              "it is high, or high-4:4:4 for lossless coding",
               number_of(High),
               {{number_of(ConstrainedBaseline), "constrained-baseline", "No B-frames, CABAC or weights"},
                {number_of(ConstrainedBaseline), "baseline", "As constrained-baseline"},
                {number_of(Main), "main", "No 8x8 transform"},
                {number_of(ConstrainedHigh), "constrained-high", "No B-frames"},
                {number_of(High), "high", "All tools"},
-               {number_of(ProgressiveHigh), "progressive-high", "All tools"}})
+               {number_of(ProgressiveHigh), "progressive-high", "All tools"},
+               {number_of(High444), "high-4:4:4",
+                "Also lossless coding, and 4:4:4 from all but 4:2:0 and grey"}})
            .stated_by_gstreamer(),
-       [](Wishes& w, const Value& v) { w.options.profile = static_cast<h264::Profile>(v.number); }},
+       [](Wishes& w, const Value& v) { w.profile = static_cast<h264::Profile>(v.number); }},
+      {choice("chroma-format", "The chroma of the stream, whatever the frames have", 0,
+              {{0, "auto", "4:2:0, but the input's own with the profile high-4:4:4 or lossless coding"},
+               {1, "4:2:0", "Half the width and height"},
+               {3, "4:4:4", "Full. It needs the profile high-4:4:4"}})
+           .stated_by_gstreamer(),
+       [](Wishes& w, const Value& v) {
+         if (v.number != 0) w.chroma = static_cast<h264::Chroma>(v.number);
+       }},
       {text("level",
             "The level to code at, such as 3.1, or several that the receiver takes, with commas. Unset, it "
             "follows the stream",
@@ -265,19 +281,20 @@ std::vector<Option> receiver_options() {
            .stated_by_gstreamer(),
        [](Wishes& w, const Value& v) { w.options.nal_format = static_cast<h264::NalFormat>(v.number); }},
       {choice("colour-matrix", "The matrix that turns RGB into YUV", 0,
-              {{0, "auto", "bt709, or bt601 up to 576 lines"},
+              {{0, "auto", "bt709, or bt601 up to 576 lines; rgb for lossless coding"},
                {1, "bt709", "BT.709"},
                {4, "fcc", "FCC Title 47"},
                {5, "bt470bg", "BT.601, as 625-line video names it"},
                {6, "bt601", "BT.601"},
                {7, "smpte240m", "SMPTE 240M"},
-               {9, "bt2020", "BT.2020"}})
+               {9, "bt2020", "BT.2020"},
+               {kNoMatrix, "rgb", "None: the planes are G, B and R. It needs 4:4:4"}})
            .stated_by_gstreamer(),
        [](Wishes& w, const Value& v) {
-         if (v.number != 0) w.colour_matrix = v.number;
+         if (v.number != 0) w.colour_matrix = v.number == kNoMatrix ? kGbrMatrix : v.number;
        }},
       {choice("colour-range", "The range of the coded samples", CUDAH264_RANGE_USUAL,
-              {{CUDAH264_RANGE_USUAL, "auto", "Limited for RGB, and else the input's"},
+              {{CUDAH264_RANGE_USUAL, "auto", "Limited for RGB that becomes YUV, and else the input's"},
                {CUDAH264_RANGE_LIMITED, "limited", "Luma from 16 to 235"},
                {CUDAH264_RANGE_FULL, "full", "From 0 to 255"}})
            .stated_by_gstreamer(),

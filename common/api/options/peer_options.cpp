@@ -35,8 +35,8 @@ std::vector<Option> x264_options() {
   return {
       {choice("pass", "x264enc: sets rc-mode", 0,
               {{0, "cbr", "cbr"},
-               {4, "quant", "cqp"},
-               {5, "qual", "crf"},
+               {4, "quant", "cqp; lossless with quantizer=0"},
+               {5, "qual", "crf; lossless with quantizer=0"},
                {17, "pass1", "vbr, with a warning"},
                {18, "pass2", "vbr, with a warning"},
                {19, "pass3", "vbr, with a warning"}}),
@@ -91,13 +91,14 @@ void apply_nv_preset(Wishes& wishes, const Value& value) {
 void apply_constant_qp(Wishes& wishes, const Value& value) {
   if (value.number < 0) return;
   wishes.options.rate.quantizer = value.number;
+  wishes.has_quantizer = true;
   wishes.mode_without_bitrate = RateMode::ConstantQp;
 }
 
 void apply_constant_quality(Wishes& wishes, const Value& value) {
   if (value.number == 0) return;
   wishes.options.rate.quantizer = value.number;
-  wishes.quality_target = true;
+  wishes.has_quantizer = wishes.quality_target = true;
 }
 
 std::vector<Option> nv_options() {
@@ -109,8 +110,8 @@ std::vector<Option> nv_options() {
                {3, "low-latency", "fast, with zerolatency"},
                {4, "low-latency-hq", "medium, with zerolatency"},
                {5, "low-latency-hp", "veryfast, with zerolatency"},
-               {6, "lossless", "medium at QP 0, with a warning"},
-               {7, "lossless-hp", "veryfast at QP 0, with a warning"},
+               {6, "lossless", "medium, and lossless"},
+               {7, "lossless-hp", "veryfast, and lossless"},
                {8, "p1", "superfast"},
                {9, "p2", "veryfast"},
                {10, "p3", "faster"},

@@ -5,6 +5,27 @@
 
 namespace cudah264::api {
 
+void Wishes::settle_lossless() {
+  using enum h264::Profile;
+  RateTargets& rate = options.rate;
+  stated_rate = rate;
+  if (!has_quantizer) stated_rate.quantizer = 0;
+  // x264's way to ask for lossless coding is a quantizer of 0.
+  const bool by_quantizer = rate.mode == RateMode::ConstantQp || rate.mode == RateMode::ConstantQuality;
+  lossless = lossless || ((x264_pass || x264_quantizer) && by_quantizer && rate.quantizer == 0);
+  options.profile = profile.value_or(lossless || chroma == h264::Chroma::Yuv444 ? High444 : High);
+  if (!lossless) return;
+
+  rate.mode = RateMode::ConstantQp;
+  rate.quantizer = 0;
+  options.lossless = options.profile == High444;
+  if (!options.lossless) {
+    warnings.emplace_back(
+        "The receiver does not take the profile high-4:4:4, which lossless coding needs: coding at QP 0, "
+        "which is close to it");
+  }
+}
+
 void Wishes::settle() {
   constexpr int64_t kLongestBufferMs = 10000;
   RateTargets& rate = options.rate;
@@ -22,14 +43,7 @@ void Wishes::settle() {
   if (quality_target && rate_mode.value_or(RateMode::VariableBitrate) == RateMode::VariableBitrate) {
     rate.mode = RateMode::ConstantQuality;
   }
-  if (lossless) {
-    rate.mode = RateMode::ConstantQp;
-    rate.quantizer = 0;
-  }
-  // x264enc's way to ask for lossless coding is a quantizer of 0 with `pass`.
-  if (lossless || (x264_pass && rate.quantizer == 0)) {
-    warnings.emplace_back("There is no lossless mode: coding at QP 0, which is close to it");
-  }
+  settle_lossless();
   rate.qp_min = std::min(rate.qp_min, rate.qp_max);
 
   if (buffer_kbit > 0) {
