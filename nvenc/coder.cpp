@@ -27,8 +27,13 @@ bool can_follow(const Setup& before, const Setup& after) {
   if (after.options.contains("nal-hrd") && before.options != after.options) return false;
   cudah264_format format = after.format;
   format.frame_rate = before.format.frame_rate;  // Rate control goes by the times that we give the frames.
+  Options fixed = without_live_ones(after.options);
+  // The client counts this window in frames, so it moves with the frame rate alone.
+  const std::string window = "recovery-window";
+  if (before.frame_ns != after.frame_ns && before.options.contains(window) && fixed.contains(window))
+    fixed[window] = before.options.at(window);
   return std::memcmp(&format, &before.format, sizeof format) == 0 &&
-         without_live_ones(before.options) == without_live_ones(after.options);
+         without_live_ones(before.options) == fixed;
 }
 
 }  // namespace
@@ -93,14 +98,16 @@ Coder::Submission Coder::submit(cudah264_frame frame, const Label& label) {
 
   auto answer = std::make_shared<Answer>(Answer{.number = sent_++});
   const uint64_t held = setup_.stream.held_frames;
-  const bool promised = sent_ - drained_ > held;
+  // A drain that the client has not asked for does not tell it to take its buffers back.
+  const bool promised = sent_ - std::min(drained_, told_) > held;
+  if (promised) told_ = sent_;
   {
     const std::lock_guard lock(mutex_);
     labels_[frame.id] = label;
     unanswered_.push_back(answer);
     sender_ = std::this_thread::get_id();
     if (promised) {
-      certain_ = sent_ - held;
+      certain_ = std::max(certain_, sent_ - held);
       promised_ = sent_;
     }
   }
@@ -129,6 +136,7 @@ void Coder::drain() {
 void Coder::flush() {
   const std::lock_guard sending(sending_);
   drain();
+  told_ = sent_;
 }
 
 void Coder::flush_for(const Answer& answer) {

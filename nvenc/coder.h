@@ -76,6 +76,7 @@ class Coder {
   bool needs_opening_ = true;
   uint64_t sent_ = 0;
   uint64_t drained_ = 0;  // How many had been sent at the last drain.
+  uint64_t told_ = 0;     // And when the client was last told that it may ask for every answer.
   int64_t next_pts_ns_ = 0;
   std::deque<std::pair<uint64_t, int64_t>> recent_times_;  // The client's timestamp of a frame, and ours.
 

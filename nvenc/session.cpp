@@ -116,6 +116,7 @@ void Session::initialise(const Initialisation& initialisation) {
 }
 
 void Session::reconfigure(const Reconfiguration& reconfiguration) {
+  const Lock submitting(submitting_);
   const Lock lock = enter();
   uint32_t flags = 0;
   std::memcpy(&flags,
@@ -287,6 +288,7 @@ void Session::invalidate(uint64_t timestamp) {
 }
 
 Status Session::encode(const Picture& picture) {
+  const Lock submitting(submitting_);
   Lock lock = enter();
   if ((picture.flags & Picture::kEndOfStream) != 0) {
     lock.unlock();

@@ -72,6 +72,8 @@ class Session {
   const int edition_;
   const std::unique_ptr<cudah264_device, decltype(&cudah264_device_close)> device_;
 
+  // Taken first. It keeps a frame to the configuration that its buffer was checked against.
+  std::mutex submitting_;
   std::mutex mutex_;  // Guards all below but the coder, and is not held while a call waits for a packet.
   bool initialised_ = false;
   Initialisation initialisation_{};
