@@ -54,15 +54,22 @@ bool Encoder::wait_for_room(Deadline deadline) {
   return lock.wait([&] { return pipeline_->has_room(); }, deadline);
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the caller gives up its hold on the image.
 bool Encoder::submit(Frame frame) {
+  std::shared_ptr<SourceFrame> source = take_in(std::move(frame));
+  if (!source) return false;
+  enqueue(std::move(source));
+  return true;
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the caller gives up its hold on the image.
+std::shared_ptr<SourceFrame> Encoder::take_in(Frame frame) {
   StreamState& stream = pipeline_->stream;
   if (pipeline_->intake_failure) std::rethrow_exception(pipeline_->intake_failure);
   int64_t display_index = 0;
   {
     Monitor::Lock lock(stream.monitor);
     lock.wait([&] { return pipeline_->has_room(); });
-    if (stream.cancelled) return false;
+    if (stream.cancelled) return nullptr;
     if (stream.failure) std::rethrow_exception(stream.failure);
     display_index = stream.submitted;
   }
@@ -74,9 +81,7 @@ bool Encoder::submit(Frame frame) {
   try {
     std::shared_ptr<SourceFrame> source = describe_source(frame, options.format);
     source->picture = pipeline_->backend->prepare(frame.image, frame.filters, display_index);
-    const Monitor::Lock lock(stream.monitor);
-    stream.inbox.push_back(std::move(source));
-    ++stream.submitted;
+    return source;
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::Input) stream.fail();  // A bad image spoils nothing else.
     throw;
@@ -84,7 +89,20 @@ bool Encoder::submit(Frame frame) {
     pipeline_->intake_failure = std::current_exception();
     throw;
   }
-  return true;
+}
+
+void Encoder::enqueue(std::shared_ptr<SourceFrame> source) {
+  StreamState& stream = pipeline_->stream;
+  try {
+    const Monitor::Lock lock(stream.monitor);
+    // A null entry has the frames before the pause coded by themselves.
+    if (source->time.follows_long_pause) stream.inbox.push_back(nullptr);
+    stream.inbox.push_back(std::move(source));
+    ++stream.submitted;
+  } catch (...) {
+    pipeline_->intake_failure = std::current_exception();
+    throw;
+  }
 }
 
 void Encoder::release_held_frames() {

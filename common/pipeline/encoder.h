@@ -17,13 +17,14 @@
 
 namespace cudah264 {
 
+struct SourceFrame;
+
 struct Frame {
   Image image;
   uint64_t id = 0;  // The caller's; comes back in the packet.
   FrameTime time;   // From the stream's Timeline.
   bool force_idr = false;
-  std::optional<int64_t> key_wanted_ns;  // Makes it an IDR, unless there has been one at this time or later.
-  std::optional<int64_t> lost_from_ns;   // The receiver may lack any earlier frame from this time on.
+  std::optional<int64_t> lost_from_ns;  // The receiver may lack any earlier frame from this time on.
   RateTargets rate;
   Filters filters;
   h264::Sei sei;
@@ -64,6 +65,10 @@ class Encoder {
 
   // Blocks while the encoder is full. False after cancel().
   bool submit(Frame frame);
+  // Its two halves. The first may refuse the frame, and gives null after cancel(). What it gives has to be
+  // enqueued next. That does not block, and where it fails, no frame may follow.
+  std::shared_ptr<SourceFrame> take_in(Frame frame);
+  void enqueue(std::shared_ptr<SourceFrame> source);
   // Codes every frame submitted so far without waiting for later ones. Does not block; more may follow.
   void release_held_frames();
   // The same, and no frame follows.

@@ -8,7 +8,6 @@ std::shared_ptr<SourceFrame> describe_source(const Frame& frame, const h264::Vid
   auto source = std::make_shared<SourceFrame>();
   source->id = frame.id;
   source->time = frame.time;
-  source->key_wanted_ns = frame.key_wanted_ns;
   source->force_idr = frame.force_idr;
   source->lost_from_ns = frame.lost_from_ns;
   source->rate = frame.rate;

@@ -58,18 +58,15 @@ void Stream::open(Settings settings, const std::shared_ptr<DeviceContext>& conte
   settings_ = std::move(settings);
   settings_.options.first_idr_pic_id = next_idr_pic_id_;
   auto encoder = std::make_unique<Encoder>(settings_, make_backend(context, settings_), rate_);
-  if (goes_on && timeline_) {
-    timeline_->follow(settings_.stream.sequence);
-  } else {
-    timeline_.emplace(settings_.stream.sequence);
-  }
 
   context_ = context.get();
   lock.lock();
   encoder_ = std::move(encoder);
-  lead_in_ = timeline_ && timeline_->has_begun()
-                 ? LeadIn()
-                 : LeadIn(settings_.stream.sequence.max_num_reorder_frames, settings_.lookahead);
+  if (goes_on && timeline_) {
+    timeline_->follow(settings_.stream.sequence, settings_.lookahead);
+  } else {
+    timeline_.emplace(settings_.stream.sequence, settings_.lookahead);
+  }
   statistics_.on_gpu = context->is_gpu();
   finished_ = cancelled_ = false;
 }
@@ -90,8 +87,8 @@ void Stream::end_encoder() {
 
 void Stream::stop() {
   end_encoder();
-  timeline_.reset();
   const std::lock_guard lock(mutex_);
+  timeline_.reset();
   key_requests_.clear();
 }
 
@@ -125,39 +122,27 @@ void Stream::send(Frame frame, const StatedTime& time, int64_t least_key_interva
         "the frame is said to be in GPU memory, but the encoder cannot read it on the " + context_->name());
   }
 
+  std::unique_lock lock(mutex_);
   if (!timeline_) out_of_turn("the encoder is not open");
-  Timeline timeline = *timeline_;  // A frame that is refused leaves no trace.
-  frame.time = timeline.place(time);
+  frame.time = Timeline(*timeline_).place(time);
+  lock.unlock();
+  frame.force_idr = frame.force_idr || frame.time.starts_over;
   frame.rate.mode = settings_.options.rate.mode;
   frame.rate.nal_hrd = settings_.options.rate.nal_hrd;
   // HRD parameters promise a cap, which therefore stays.
   if (settings_.stream.sequence.hrd && peak_bitrate_kbps(frame.rate) == 0)
     frame.rate = settings_.options.rate;
-  const int64_t pts_ns = frame.time.pts_ns;
-  frame.force_idr = frame.force_idr || frame.time.starts_over;
+  std::shared_ptr<SourceFrame> source = encoder.take_in(std::move(frame));
+  if (!source) was_cancelled();
 
-  std::unique_lock lock(mutex_);
-  if (frame.time.starts_over) key_requests_.restart();
-  key_requests_.hand_to(frame, least_key_interval_ns, settings_.fixed_gops);
-  if (frame.time.follows_long_pause) lead_in_.close();
-  const std::optional<int64_t> lost_from_ns = frame.lost_from_ns = std::exchange(lost_from_ns_, std::nullopt);
-  latest_pts_ns_ = pts_ns;
-  const LeadIn lead_in = lead_in_;
-  lead_in_.add_frame(frame.time);  // Before the frame can set a packet free.
-  lock.unlock();
-  try {
-    if (frame.time.follows_long_pause) encoder.release_held_frames();
-    if (!encoder.submit(std::move(frame))) was_cancelled();
-  } catch (...) {
-    lock.lock();
-    lead_in_.forget_frames_since(lead_in);
-    if (lost_from_ns) lost_from_ns_ = std::min(*lost_from_ns, lost_from_ns_.value_or(INT64_MAX));
-    throw;
-  }
-  timeline_ = timeline;
-
+  // Nothing has changed up to here, so a frame that is refused leaves no trace.
   lock.lock();
-  key_requests_.confirm(pts_ns);
+  latest_pts_ns_ = timeline_->place(time).pts_ns;
+  if (source->time.starts_over) key_requests_.restart();
+  key_requests_.hand_to(*source, settings_.fixed_gops);
+  source->least_key_interval_ns = least_key_interval_ns;
+  source->lost_from_ns = std::exchange(lost_from_ns_, std::nullopt);
+  encoder.enqueue(std::move(source));
   ++in_flight_;
   ++statistics_.frames_sent.at(memory);
 }
@@ -165,7 +150,7 @@ void Stream::send(Frame frame, const StatedTime& time, int64_t least_key_interva
 void Stream::drain() {
   Encoder& encoder = running();
   const std::lock_guard lock(mutex_);
-  lead_in_.close();
+  if (timeline_) timeline_->drain();
   encoder.release_held_frames();
 }
 
@@ -196,7 +181,7 @@ Stream::Delivery Stream::deliver(Packet packet) {
   if (reconstruction_) reconstruction_->add(packet.display_index, std::move(packet.reconstruction));
   const std::lock_guard lock(mutex_);
   std::vector<uint64_t> served = packet.idr ? key_requests_.serve(packet.pts_ns) : std::vector<uint64_t>();
-  packet.dts_ns = lead_in_.spread(packet.dts_ns);
+  if (timeline_) packet.dts_ns = timeline_->final_dts(packet.dts_ns);
   --in_flight_;
   ++statistics_.frames;
   statistics_.bytes += packet.data.size();

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "common/control/time/lead_in.h"
+#include "common/control/time/timeline.h"
 #include "common/pipeline/device_context.h"
 #include "common/pipeline/encoder.h"
 #include "common/pipeline/key_requests.h"
@@ -81,8 +81,6 @@ class Stream {
   const DeviceContext* context_ = nullptr;  // The encoder keeps it alive.
   RateMemory rate_;                         // What the last encoder left.
 
-  std::optional<Timeline> timeline_;  // The sender's.
-
   // The receiver's.
   std::optional<ReconstructionFile> reconstruction_;
   int next_idr_pic_id_ = 0;
@@ -90,10 +88,10 @@ class Stream {
 
   mutable std::mutex mutex_;  // Guards the rest, though a role's holder may read encoder_ without it.
   int roles_taken_ = 0;
+  std::optional<Timeline> timeline_;
   KeyRequests key_requests_;
   std::optional<int64_t> latest_pts_ns_;  // Of the frames that have been sent.
   std::optional<int64_t> lost_from_ns_;   // For the next frame.
-  LeadIn lead_in_;
   Statistics statistics_;
   int64_t in_flight_ = 0;
   bool finished_ = false;

@@ -240,6 +240,58 @@ TEST(KeyRequests, AreServedByTheFrameThatTheyNameOrByAKeyFrameThatIsAlreadyThere
     EXPECT_THAT(client.packets.at(frame).key_requests, ElementsAre(id)) << frame;
 }
 
+TEST(KeyRequests, WaitBehindARegularKeyFrameWhetherOrNotItHasBeenReceived) {
+  for (const bool receives : {false, true}) {
+    for (const int64_t time : {int64_t{CUDAH264_NO_TIME}, 12 * kFrameNs}) {
+      Client client("tune=high-quality rc-lookahead=20 key-int-max=10 min-force-key-unit-interval=" +
+                    std::to_string(5 * kFrameNs));
+      client.open().send_frames(12);
+      if (receives) client.drain();
+      cudah264_request_key_frame(client.encoder, time, 1);
+      client.send_frames(6);
+      client.finish();
+      EXPECT_THAT(client.key_frames(), ElementsAre(0, 10, 15));
+      EXPECT_THAT(client.packets.at(15).key_requests, ElementsAre(1));
+    }
+  }
+}
+
+TEST(KeyRequests, ThatWaitAreServedByARegularKeyFrame) {
+  Client client("key-int-max=10 min-force-key-unit-interval=" + std::to_string(12 * kFrameNs));
+  client.open().send_frames(3);
+  cudah264_request_key_frame(client.encoder, CUDAH264_NO_TIME, 1);
+  client.send_frames(14);
+  client.finish();
+  EXPECT_THAT(client.key_frames(), ElementsAre(0, 10));
+  EXPECT_THAT(client.packets.at(10).key_requests, ElementsAre(1));
+}
+
+TEST(KeyRequests, AndReportsOfLossPassOverAFrameThatIsRefused) {
+  Client client;
+  client.open().send_frames(2);
+  const auto send_after_a_refusal = [&](int64_t pts) {
+    const cudah264_frame frame = client.next_frame(pts);
+    cudah264_frame spoilt = frame;
+    spoilt.planes[0] = nullptr;
+    spoilt.pts = 1000 * kFrameNs;
+    EXPECT_EQ(cudah264_send(client.encoder, &spoilt, CUDAH264_WAIT), CUDAH264_ERROR_INPUT);
+    client.send(frame);
+  };
+  cudah264_request_key_frame(client.encoder, CUDAH264_NO_TIME, 1);
+  send_after_a_refusal(2 * kFrameNs);
+  cudah264_invalidate(client.encoder, 2 * kFrameNs);
+  send_after_a_refusal(3 * kFrameNs);
+  cudah264_frame spoilt = client.next_frame(1000 * kFrameNs);
+  spoilt.planes[0] = nullptr;
+  EXPECT_EQ(cudah264_send(client.encoder, &spoilt, CUDAH264_WAIT), CUDAH264_ERROR_INPUT);
+  cudah264_invalidate(client.encoder, 9 * kFrameNs);  // No such frame has been sent.
+  client.send(client.next_frame(4 * kFrameNs));
+  client.finish();
+  EXPECT_THAT(client.key_frames(), ElementsAre(0, 2, 3));
+  EXPECT_THAT(client.packets.at(2).key_requests, ElementsAre(1));
+  EXPECT_EQ(client.packets.at(4).packet.repairs, 0);
+}
+
 TEST(KeyRequests, ThatComeLateWaitForAFixedGopsNextKeyFrame) {
   for (const bool fixed : {false, true}) {
     Client client(fixed ? "key-int-max=10 scenecut=false" : "key-int-max=10");

@@ -30,7 +30,8 @@ bool KeyPlace::is_an_interval_before(const SourceFrame& frame, const Settings& s
 
 bool PictureTypes::key_is_due(int place) const {
   const SourceFrame& frame = *at(place);
-  const bool wanted = frame.key_wanted_ns && *frame.key_wanted_ns > last_key_.pts_ns + kSameTimeNs;
+  const bool wanted = frame.key_wanted_ns && *frame.key_wanted_ns > last_key_.pts_ns + kSameTimeNs &&
+                      frame.time.pts_ns - last_key_.pts_ns >= frame.least_key_interval_ns;
   const bool periodic = !settings_.options.intra_refresh && last_key_.is_an_interval_before(frame, settings_);
   const bool beyond_repair = frame.lost_from_ns && !references_.link(frame).past;
   const bool new_channel = hrd_for(settings_, frame.rate) != hrd_for(settings_, at(place - 1)->rate);

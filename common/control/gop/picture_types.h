@@ -23,6 +23,7 @@ struct SourceFrame {
   FrameTime time;
   bool force_idr = false;
   std::optional<int64_t> key_wanted_ns;  // Makes it an IDR, unless there has been one at this time or later.
+  int64_t least_key_interval_ns = 0;     // Or unless there has been one less than this before it.
   std::optional<int64_t> lost_from_ns;   // The receiver may lack any earlier frame from this time on.
   RateTargets rate;
   h264::Sei sei;

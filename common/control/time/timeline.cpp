@@ -23,6 +23,7 @@ constexpr int64_t kMostJitterNs = kSecondNs;
 constexpr int kMostRepeats = 8;
 // Matroska cannot store frames out of order that lie twice as far apart.
 constexpr int64_t kLongPauseNs = 16 * kSecondNs;
+constexpr int64_t kLongestLeadInStepNs = 100 * kSecondNs;
 
 bool is_near(int64_t one_ns, int64_t other_ns) {
   return one_ns >= other_ns - kMostJitterNs && one_ns <= other_ns + kMostJitterNs;
@@ -38,11 +39,38 @@ int64_t checked(int64_t time_ns) {
 
 }  // namespace
 
-void Timeline::follow(const h264::Sequence& sequence) {
+void Timeline::follow(const h264::Sequence& sequence, int lookahead) {
   const h264::Fraction frame_rate = sequence.format.frame_rate_or_usual();
   meter_.claim(kSecondNs * frame_rate.denominator / frame_rate.numerator);
   depth_ = std::min(sequence.max_num_reorder_frames, kMostReorderDepth);
   for (; waiting_count_ > depth_; --waiting_count_) std::shift_left(waiting_.begin(), waiting_.end(), 1);
+  lead_in_ = {};
+  if (!last_dts_ns_) lead_in_ = {.packets_left = depth_, .frames_left = std::min(depth_, lookahead) + 1};
+}
+
+void Timeline::drain() {
+  if (lead_in_.first_pts_ns) lead_in_.frames_left = 0;
+}
+
+void Timeline::measure_lead_in(const FrameTime& time) {
+  if (time.starts_over || time.follows_long_pause) drain();
+  if (lead_in_.frames_left == 0) return;
+  --lead_in_.frames_left;
+  if (last_pts_ns_) {
+    lead_in_.shortest_step_ns =
+        std::min(lead_in_.shortest_step_ns.value_or(INT64_MAX), time.pts_ns - *last_pts_ns_);
+    return;
+  }
+  lead_in_.first_pts_ns = time.pts_ns;
+  // A frame rate such as 1000/1 is mostly a container's time base, and not a pace.
+  lead_in_.guessed_step_ns = time.duration_ns > kMillisecondNs ? time.duration_ns : kSecondNs / 30;
+}
+
+int64_t Timeline::final_dts(int64_t dts_ns) {
+  if (lead_in_.packets_left == 0 || !lead_in_.first_pts_ns) return dts_ns;
+  const int64_t step_ns =
+      std::min(lead_in_.shortest_step_ns.value_or(lead_in_.guessed_step_ns), kLongestLeadInStepNs);
+  return std::min(dts_ns, *lead_in_.first_pts_ns - lead_in_.packets_left-- * step_ns);
 }
 
 int64_t Timeline::presentation_time(const StatedTime& stated) {
@@ -112,6 +140,7 @@ FrameTime Timeline::place(const StatedTime& stated) {
   time.pace = meter_.tick(last_dts_ns_ ? time.dts_ns - *last_dts_ns_ : meter_.pace().usual_ns);
   time.duration_ns =
       stated.duration_ns > 0 ? std::min(stated.duration_ns, kLongestDurationNs) : time.pace.usual_ns;
+  measure_lead_in(time);
   last_pts_ns_ = time.pts_ns;
   last_duration_ns_ = time.duration_ns;
   last_dts_ns_ = time.dts_ns;
