@@ -20,7 +20,8 @@ struct Standing {
 constexpr std::array<Standing, 4> kStandings{{{4, 96}, {3, 64}, {1, 32}, {0, 0}}};
 
 // A job that goes ahead takes a channel by itself, and may leave it idle. So it does only while fewer are
-// busy.
+// busy. Those of lower priorities do not count, or a stream's B pictures would put gaps in its anchors'
+// chain.
 constexpr int kMostChannelsForGoingAhead = 4;
 
 const Standing& standing_of(Priority priority) { return kStandings.at(static_cast<size_t>(priority)); }
@@ -154,20 +155,25 @@ void Dispatcher::fail_dependents() {
   }
 }
 
+int Dispatcher::busy_channels(Priority lowest, Priority highest) const {
+  return static_cast<int>(std::ranges::count_if(slots_, [&](const Slot& slot) {
+    if (slot.is_free()) return false;
+    const Priority priority = slot.batch.jobs.front()->priority;
+    return lowest <= priority && priority <= highest;
+  }));
+}
+
 bool Dispatcher::has_channel_for(Priority priority) const {
   const int channels = static_cast<int>(slots_.size());
   for (auto level = static_cast<size_t>(priority); level < kStandings.size(); ++level) {
-    const auto taken = std::ranges::count_if(slots_, [&](const Slot& slot) {
-      return !slot.is_free() && static_cast<size_t>(slot.batch.jobs.front()->priority) <= level;
-    });
+    const int taken = busy_channels(Priority::Normal, static_cast<Priority>(level));
     if (taken >= std::max(1, channels - kStandings.at(level).spared_channels)) return false;
   }
   return true;
 }
 
 Dispatcher::Jobs::iterator Dispatcher::next_job() {
-  const auto free = std::ranges::count_if(slots_, &Slot::is_free);
-  if (sending_ || free == 0 || waiting_.empty()) return waiting_.end();
+  if (sending_ || waiting_.empty() || std::ranges::none_of(slots_, &Slot::is_free)) return waiting_.end();
   std::array<bool, kStandings.size()> open{};
   for (size_t level = 0; level < open.size(); ++level)
     open.at(level) = has_channel_for(static_cast<Priority>(level));
@@ -176,8 +182,11 @@ Dispatcher::Jobs::iterator Dispatcher::next_job() {
       return open.at(static_cast<size_t>(job->priority)) && condition(*job);
     });
   };
-  const auto ready = first_that(is_ready);
-  if (ready != waiting_.end() || std::ssize(slots_) - free >= kMostChannelsForGoingAhead) return ready;
+  if (const auto ready = first_that(is_ready); ready != waiting_.end()) return ready;
+  for (size_t level = 0; level < open.size(); ++level) {
+    if (busy_channels(static_cast<Priority>(level), Priority::Live) >= kMostChannelsForGoingAhead)
+      open.at(level) = false;
+  }
   return first_that(may_go_ahead);
 }
 

@@ -60,6 +60,7 @@ class Dispatcher {
     }
   };
 
+  [[nodiscard]] int busy_channels(Priority lowest, Priority highest) const;
   [[nodiscard]] bool has_channel_for(Priority priority) const;
   Jobs::iterator next_job();
   void fail_dependents();

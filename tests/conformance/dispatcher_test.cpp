@@ -98,6 +98,16 @@ TEST_F(Dispatching, AJobRunsAfterTheOneThatItNeedsWhetherOrNotItGoesAhead) {
   EXPECT_EQ(calls, 20);
 }
 
+TEST_F(Dispatching, ThePicturesThatWaitForAnAnchorDoNotKeepTheNextFromGoingAhead) {
+  Task& anchor = start_stuck(Priority::Urgent);
+  const auto after_anchor = [&](Queue& queue) { queue.wait_for(*anchor.done); };
+  for (int i = 0; i < 7; ++i) start(Priority::Normal, count, after_anchor);
+  const int sent = gpu.counts().launches;
+  start(Priority::Urgent, count, after_anchor);
+  EXPECT_EQ(gpu.counts().launches, sent + 1);
+  EXPECT_EQ(calls, 0);
+}
+
 TEST_F(Dispatching, FilesLeaveAChannelToALiveStream) {
   for (int i = 0; i < kCrowd; ++i) start_stuck(static_cast<Priority>(i % static_cast<int>(Priority::Live)));
   for (int frame = 0; frame < 3; ++frame) start(Priority::Live, count).done->wait();

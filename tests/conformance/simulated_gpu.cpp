@@ -44,6 +44,7 @@ class ThreadChannel final : public Channel {
   void launch(const KernelEntry& entry, std::span<const Launch> launches) override {
     if (std::ssize(launches) > most_batched(entry.argument_bytes))
       throw Error(Error::Kind::Device, "too many arguments");
+    ++counts_.launches;
     raise_to(counts_.most_in_a_launch, static_cast<int>(launches.size()));
     for (const Launch& launch : launches) {
       const auto* bytes = static_cast<const std::byte*>(launch.kernel);

@@ -18,6 +18,7 @@ class SimulatedGpu final : public DeviceContext {
   using ForeignStream = std::shared_future<void>;
 
   struct Counts {
+    std::atomic<int> launches = 0;
     std::atomic<int> most_in_a_launch = 0;
     std::atomic<size_t> device_bytes = 0;
     std::atomic<size_t> most_device_bytes = 0;
