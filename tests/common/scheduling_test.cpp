@@ -87,6 +87,16 @@ TEST(CodingQueue, ARefusedPictureStartsAgainCoarserOnceTheAttemptsBehindItHaveEn
   EXPECT_GT(hand.plan.qp, first_qp);
 }
 
+// Pictures start and are collected in order, so with less room an anchor would wait for B pictures.
+TEST(Scheduler, AWholePyramidOfLargePicturesFitsOnTheDevice) {
+  for (const int bframes : {7, 11, 15}) {
+    const Settings settings =
+        resolve({.format = {.width = 1920, .height = 1080}, .zero_latency = false, .bframes = bframes});
+    EXPECT_EQ(settings.bframes, bframes);
+    EXPECT_GT(settings.pictures_on_device, bframes);
+  }
+}
+
 // The CPU backend, with a note of the thread that last waited for a coded picture.
 class WatchedBackend final : public Backend {
  public:

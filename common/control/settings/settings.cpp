@@ -33,7 +33,8 @@ constexpr int kFileBacklog = 96;
 // Without B pictures there is only the chain, and the pictures just before and after its current link.
 constexpr int kChainPicturesOnDevice = 3;
 // With them, enough that anchors can run ahead of the pyramids; fewer of large pictures, which fill the GPU
-// anyway.
+// anyway. But never less than a whole pyramid, or each anchor would wait for some of the B pictures before
+// it.
 constexpr int kLeastPyramidPictures = 8;
 constexpr int kMostPyramidPictures = 32;
 constexpr int kMacroblocksOnDevice = 72'000;
@@ -263,9 +264,10 @@ void choose_depths(Settings& settings) {
   StreamInfo& stream = settings.stream;
   const h264::VideoFormat& format = settings.options.format;
   const int fitting = kMacroblocksOnDevice / (format.width_in_mbs() * format.height_in_mbs());
-  settings.pictures_on_device = settings.bframes > 0
-                                    ? std::clamp(fitting, kLeastPyramidPictures, kMostPyramidPictures)
-                                    : kChainPicturesOnDevice;
+  settings.pictures_on_device =
+      settings.bframes > 0
+          ? std::clamp(fitting, std::max(kLeastPyramidPictures, window), kMostPyramidPictures)
+          : kChainPicturesOnDevice;
   stream.held_frames = settings.lookahead > 0 ? settings.lookahead + 2 * window - 2 : window - 1;
   const bool live = stream.held_frames == 0;
   if (live) settings.pictures_on_device = kLivePicturesOnDevice;
