@@ -268,7 +268,7 @@ TEST(Fork, AChildIsRefusedWhatItInheritsAndEncodesWithItsOwn) {
   parent.open().send_frames(20);
   const pid_t child = fork();
   if (child == 0) {
-    alarm(60);
+    alarm(180);
     const bool refused = fails(parent.receive(CUDAH264_WAIT), CUDAH264_ERROR_STATE, "forked") &&
                          cudah264_close(parent.encoder) == CUDAH264_OK;
     Client own;

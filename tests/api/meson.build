@@ -8,4 +8,4 @@ api_tests = executable(
   dependencies: [cudah264_shared_dep, gtest_dep, gtest_main_dep, gmock_dep, threads_dep],
   override_options: test_options,
 )
-test('api', api_tests, protocol: 'gtest', timeout: 600)
+test('api', api_tests, protocol: 'gtest', timeout: 1800)

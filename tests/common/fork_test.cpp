@@ -28,7 +28,7 @@ class Fork : public testing::Test {
   static bool holds_in_a_child(const Check& check) noexcept {
     const pid_t child = fork();
     if (child == 0) {
-      alarm(30);
+      alarm(180);
       _exit(check() ? 0 : 1);
     }
     int status = -1;

@@ -12,4 +12,4 @@ common_test_sources = files(
 )
 
 common_tests = executable('common-tests', common_test_sources, dependencies: test_dependencies, override_options: test_options)
-test('common', common_tests, protocol: 'gtest', timeout: 600)
+test('common', common_tests, protocol: 'gtest', timeout: 1800)

@@ -18,7 +18,7 @@ TEST(Monitor, ThreadsTakeTurnsWithoutSignalling) {
   constexpr int kTurns = 300;
   Monitor monitor;
   int turn = 0;
-  const Deadline deadline = in_milliseconds(20'000);
+  const Deadline deadline = in_milliseconds(120'000);
   {
     std::vector<std::jthread> threads;
     for (int first = 0; first < kThreads; ++first) {

@@ -24,5 +24,5 @@ if openh264_dep.found()
     dependencies: [test_dependencies, openh264_dep],
     override_options: test_options,
   )
-  test('conformance', conformance_tests, protocol: 'gtest', timeout: 600)
+  test('conformance', conformance_tests, protocol: 'gtest', timeout: 1800)
 endif

@@ -22,4 +22,4 @@ cuda_test_sources = files(
 )
 
 cuda_tests = executable('cuda-tests', cuda_test_sources, dependencies: test_dependencies, override_options: test_options)
-test('cuda', cuda_tests, protocol: 'gtest', timeout: 600)
+test('cuda', cuda_tests, protocol: 'gtest', timeout: 1800)

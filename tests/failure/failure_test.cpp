@@ -109,7 +109,7 @@ Outcome run_element(const std::shared_ptr<DeviceContext>& context, Work work, Fa
   {
     const FailingAllocations failing(fault);
     gst_element_set_state(pipeline.get(), GST_STATE_PLAYING);
-    end = own(gst_bus_timed_pop_filtered(bus.get(), 30 * GST_SECOND,
+    end = own(gst_bus_timed_pop_filtered(bus.get(), 180 * GST_SECOND,
                                          static_cast<GstMessageType>(GST_MESSAGE_EOS | GST_MESSAGE_ERROR)));
     while (GstSample* sample = gst_app_sink_try_pull_sample(GST_APP_SINK(sink.get()), 0))
       samples.push_back(own(sample));
@@ -226,7 +226,7 @@ TEST(HostFailure, DuringAStopDoesNotFailIt) {
                          nullptr))));
     gst_element_set_state(pipeline.get(), GST_STATE_PLAYING);
     ASSERT_TRUE(own(gst_bus_timed_pop_filtered(own(gst_element_get_bus(pipeline.get())).get(),
-                                               30 * GST_SECOND, GST_MESSAGE_EOS)));
+                                               180 * GST_SECOND, GST_MESSAGE_EOS)));
     Fault fault(Kind::HostAllocation, occasion);
     GstStateChangeReturn stopped = GST_STATE_CHANGE_FAILURE;
     {

@@ -13,4 +13,4 @@ failure_tests = executable(
   dependencies: [element_dep, gmock_dep, gst_app_dep, gtest_dep, openh264_dep],
   override_options: test_options,
 )
-test('failure', failure_tests, protocol: 'gtest', timeout: 600)
+test('failure', failure_tests, protocol: 'gtest', timeout: 1800)

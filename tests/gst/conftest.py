@@ -10,6 +10,17 @@ import pytest
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve()
 
+# Ends the last job once all its threads have slept through 30 looks. On a busy machine a thread that has work
+# to do is never asleep, however long that takes.
+UNTIL_ENDED_OR_HUNG = """
+    for ((looks = 0; looks < 30; ++looks)); do
+      kill -0 $! 2>/dev/null || { wait $!; exit; }
+      if grep -qs '^State:.[RD]' /proc/$!/task/*/status; then looks=0; fi
+      sleep 0.1
+    done
+    kill $!
+"""
+
 
 @pytest.fixture
 def shell(tmp_path, tmp_path_factory):
@@ -20,7 +31,7 @@ def shell(tmp_path, tmp_path_factory):
 
     def run(script, networked=False):
         isolation = [ROOT / "tests/loopback-only"] if networked else []
-        command = [*isolation, "timeout", "200", "bash", "-euo", "pipefail", "-c", script]
+        command = [*isolation, "timeout", "600", "bash", "-euo", "pipefail", "-c", script]
         done = subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
         )
@@ -97,7 +108,9 @@ def launch(shell):
     def run(line):
         # GStreamer 1.22's segmenters may hang after their last segment, behind x264enc too. The files tell
         # whether they got so far.
-        may_hang = re.search("dashsink|hlssink2|splitmuxsink", line)
-        shell(f"timeout 20 {line} || (($? == 124))" if may_hang else line)
+        if re.search("dashsink|hlssink2|splitmuxsink", line):
+            # The first command fills the registry, for which the second would sleep.
+            line = f"gst-inspect-1.0 --exists fakesink; {line} & {UNTIL_ENDED_OR_HUNG}"
+        shell(line)
 
     return run

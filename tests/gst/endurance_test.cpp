@@ -67,7 +67,7 @@ void meddle(GstElement* element, Dice& dice) {
 void take_random_step(const Pipeline& pipeline, Dice& dice) {
   GstElement* bin = pipeline.bin.get();
   const auto settle = [&] {
-    ASSERT_EQ(gst_element_get_state(bin, nullptr, nullptr, 60 * GST_SECOND), GST_STATE_CHANGE_SUCCESS);
+    ASSERT_EQ(gst_element_get_state(bin, nullptr, nullptr, kHangTime), GST_STATE_CHANGE_SUCCESS);
   };
   // Stops come at any moment. But a GstBin that is asked for PAUSED or PLAYING just as it finishes prerolling
   // can stay pending for ever with its sink prerolled, even with identity in the encoder's place.

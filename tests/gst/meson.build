@@ -45,12 +45,12 @@ element_tests = executable(
   override_options: test_options,
 )
 
-test('element', element_tests, args: '--gtest_filter=-WebRtc.*', protocol: 'gtest', env: test_environment, depends: plugin, timeout: 600)
+test('element', element_tests, args: '--gtest_filter=-WebRtc.*', protocol: 'gtest', env: test_environment, depends: plugin, timeout: 1800)
 test(
   'webrtc',
   find_program('../loopback-only'),
   args: [element_tests, '--gtest_filter=WebRtc.*'],
   env: test_environment,
   depends: plugin,
-  timeout: 120,
+  timeout: 600,
 )

@@ -62,7 +62,7 @@ std::vector<GstMessage*> Messages::of_type(GstMessageType type) {
 }
 
 GstMessageType Messages::wait_for(int types) {
-  while (GstMessage* message = gst_bus_timed_pop(bus_.get(), 60 * GST_SECOND)) {
+  while (GstMessage* message = gst_bus_timed_pop(bus_.get(), kHangTime)) {
     seen_.push_back(own(message));
     if ((message->type & types) != 0) return message->type;
   }

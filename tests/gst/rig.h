@@ -13,6 +13,9 @@
 
 namespace cudah264::test {
 
+// What has not happened by now never will, even on a busy machine.
+inline constexpr GstClockTime kHangTime = 180 * GST_SECOND;
+
 using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;

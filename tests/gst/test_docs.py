@@ -41,6 +41,12 @@ def with_small_source(line):
     )
 
 
+def until_more_are_sent(frames):
+    """Shell commands that wait for a pipeline from with_small_source()."""
+    size = "$(stat -c %s sent.yuv 2>/dev/null || echo 0)"
+    return f"goal=$(({size} + {frames * 160 * 96 * 3 // 2})); until (({size} >= goal)); do sleep 0.02; done"
+
+
 def make_input(shell, frames):
     shell(
         f"ffmpeg -v error -f lavfi -i testsrc2=s=256x144:r=30 -f lavfi -i sine -t {frames / 30} "
@@ -90,7 +96,8 @@ def test_the_documented_fragmented_mp4_plays_after_a_crash(shell, pictures, raw_
     shell(f"""
         {recorder} >recorder.log & trap 'kill -KILL $!' EXIT
         until (($(grep -sao moof recording.mp4 | wc -l) >= 2)); do sleep 0.1; done
-        sleep 0.2
+        # The muxer takes no more frames until it has written the fragment.
+        {until_more_are_sent(5)}
     """)
     (shown,) = pictures("recording.mp4")
     assert len(shown) >= 60
@@ -113,7 +120,7 @@ def test_ffmpeg_joins_the_documented_rtp_stream_and_shows_the_reconstruction(she
     sender = with_small_source(streaming_line("gst-launch-1.0", "udpsink"))
     receiver = streaming_line("ffmpeg", "stream.sdp")
     (tmp_path / "stream.sdp").write_text(re.search(r"```sdp\n(.*?)```", STREAMING.read_text(), re.DOTALL)[1])
-    under_way = "until [[ -s sent.yuv ]]; do sleep 0.1; done"
+    under_way = until_more_are_sent(2)  # A frame is in the reconstruction just before it is sent.
     shell(f"{sender} >sender.log & trap 'kill $!' EXIT; {under_way}; {receiver}", networked=True)
     assert min(places_of_received_pictures(tmp_path)) > 0
 

@@ -17,17 +17,21 @@ def test_a_client_that_joins_the_rtsp_server_late_gets_a_key_frame(shell, tmp_pa
     shell(
         """
         build/examples/rtsp-server >url & server=$!
-        trap 'kill $server ${early-}' EXIT
-        until [[ -s url ]]; do sleep 0.1; done
+        trap 'kill $server ${early-} ${late-}' EXIT
+        until [[ -s url ]]; do kill -0 $server; sleep 0.1; done
         watch=(ffprobe -v error -analyzeduration 1 -fpsprobesize 0)
         watch+=(-show_entries frame=key_frame,width -of csv=p=0)
+        : >early
         stdbuf -oL "${watch[@]}" "$(<url)" >early & early=$!
         # The first client brings a key frame too, after the frames that the server had made while it waited.
         until awk '/^1,320/ { run = 0 } /^0,320/ && ++run > 60 { found = 1 } END { exit !found }' early; do
           (($(grep -c ^1,320 early) <= 2)) || break
+          kill -0 $early
           sleep 0.1
         done
-        "${watch[@]}" -rtsp_transport tcp -read_intervals %+#15 "$(<url)" >late
+        : >late
+        stdbuf -oL "${watch[@]}" -rtsp_transport tcp "$(<url)" >late & late=$!
+        until (($(grep -c ,320 late) >= 10)); do kill -0 $late; sleep 0.1; done
         """,
         networked=True,
     )

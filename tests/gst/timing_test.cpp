@@ -64,8 +64,7 @@ TEST(Timing, ATeeWithPlainQueuesPrerolls) {
   const Pipeline pipeline("videotestsrc ! " + raw_caps() + " ! tee name=t ! queue ! fakesink t. ! queue ! " +
                           encoder() + " ! fakesink");
   pipeline.set_state(GST_STATE_PAUSED);
-  EXPECT_EQ(gst_element_get_state(pipeline.bin.get(), nullptr, nullptr, 30 * GST_SECOND),
-            GST_STATE_CHANGE_SUCCESS);
+  EXPECT_EQ(gst_element_get_state(pipeline.bin.get(), nullptr, nullptr, kHangTime), GST_STATE_CHANGE_SUCCESS);
 }
 
 TEST(Timing, WithoutBFramesTimestampsPassUnchanged) {

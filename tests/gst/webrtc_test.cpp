@@ -58,7 +58,7 @@ class Call {
     g_signal_connect(receiver, "pad-added", G_CALLBACK(link_to_depayloader), pipeline.element("depayloader"));
     pipeline.set_state(GST_STATE_PLAYING);
     const Owned<GstPad> input = own(gst_element_get_static_pad(sender, "sink_0"));
-    for (int waited = 0; waited < 3000 && gst_pad_has_current_caps(input.get()) == FALSE; ++waited)
+    while (gst_pad_has_current_caps(input.get()) == FALSE && pipeline.messages.errors().empty())
       g_usleep(10000);
     exchange("offer", sender, receiver);
     exchange("answer", receiver, sender);
@@ -69,7 +69,7 @@ class Call {
     Buffers frames;
     while (std::ssize(frames) < count) {
       const Owned<GstSample> sample =
-          own(gst_app_sink_try_pull_sample(GST_APP_SINK(pipeline.element("out")), 20 * GST_SECOND));
+          own(gst_app_sink_try_pull_sample(GST_APP_SINK(pipeline.element("out")), kHangTime));
       if (!sample) break;
       frames.push_back(own(gst_buffer_ref(gst_sample_get_buffer(sample.get()))));
     }
@@ -90,7 +90,9 @@ TEST(WebRtc, APictureLossRequestBringsAnIdrThatADecoderCanStartFrom) {
   gst_element_send_event(call.pipeline.element("out"),
                          gst_video_event_new_upstream_force_key_unit(GST_CLOCK_TIME_NONE, FALSE, 0));
   Buffers stream;
-  for (int waited = 0; waited < 250 && key_frames(stream).empty(); ++waited) stream = call.receive(1);
+  // RTCP goes by the clock, and nothing else brings a key frame.
+  const GstClockTime deadline = gst_util_get_timestamp() + kHangTime;
+  while (key_frames(stream).empty() && gst_util_get_timestamp() < deadline) stream = call.receive(1);
   ASSERT_THAT(key_frames(stream), ElementsAre(0));
   for (Owned<GstBuffer>& frame : call.receive(4)) stream.push_back(std::move(frame));
 

@@ -11,5 +11,5 @@ if openh264_dep.found()
     dependencies: [gtest_dep, gtest_main_dep, gmock_dep, openh264_dep, threads_dep],
     override_options: test_options,
   )
-  test('nvenc', nvenc_tests, protocol: 'gtest', timeout: 600)
+  test('nvenc', nvenc_tests, protocol: 'gtest', timeout: 1800)
 endif

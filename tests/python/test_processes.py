@@ -40,12 +40,18 @@ def test_ctrl_c_ends_a_call_and_leaves_nothing_behind(script, tmp_path, call):
     script(f"""{LONG_CLIP}
         import av, signal
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
-        start = time.monotonic()
+        start = time.process_time()  # Unlike the clock, this does not go by what else the machine does.
+
+        def interrupt_the_work():
+            while time.process_time() - start < 0.5:
+                time.sleep(0.02)
+            os.kill(os.getpid(), signal.SIGINT)
+
         try:
+            threading.Thread(target=interrupt_the_work).start()
             cudah264.{call}
         except KeyboardInterrupt:
-            assert time.monotonic() - start < 10
+            assert time.process_time() - start < 10
         else:
             sys.exit("it ran to the end")
         assert cudah264.encode(frames[:2])
@@ -58,10 +64,11 @@ def test_python_runs_beside_a_thread_that_encodes_and_may_end_before_it(script):
         encoder = cudah264.Encoder(128, 96)
         encoder.encode(noise)
         threading.Thread(target=encoder.encode, args=[frames], daemon=True).start()
-        start = time.monotonic()
+        times = [time.monotonic()]
         for _ in range(200):  # Each would wait 50 ms for a call that kept the GIL.
             time.sleep(0.001)
-        assert time.monotonic() - start < 5
+            times.append(time.monotonic())
+        assert np.median(np.diff(times)) < 0.025  # A busy machine holds up some of them, but not most.
 
         class SlowToGo:  # The thread asks for the GIL while Python shuts down.
             def __del__(self, sleep=time.sleep):

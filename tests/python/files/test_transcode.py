@@ -3,6 +3,7 @@
 import dataclasses
 import gc
 import os
+import select
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -22,11 +23,15 @@ FAST = {"speed-preset": "ultrafast"}
 
 
 def test_an_input_that_stalls_is_named_and_what_it_gave_is_kept(monkeypatch):
-    monkeypatch.setattr(reading, "PATIENCE_SECONDS", 0.5)
+    def lose_patience_once_all_is_read(_):
+        if not select.select([out], [], [], 0)[0]:
+            monkeypatch.setattr(reading, "PATIENCE_SECONDS", 0.5)
+
+    monkeypatch.setattr(reading, "_SECONDS_TO_LET_GO", 60)
     out, into = os.pipe()
     os.write(into, transport_stream(PICTURE))
     with open(out, "rb") as pipe, open(into, "wb"), pytest.raises(TranscodeError) as failure:
-        transcode(pipe, Path("out.mp4"), FAST)
+        transcode(pipe, Path("out.mp4"), FAST, lose_patience_once_all_is_read)
     assert str(failure.value).startswith("its decoder stopped before the end") and failure.value.kept
     assert len(shown("out.mp4")) == 25
 
@@ -46,15 +51,19 @@ def test_names_may_be_text_and_a_good_file_logs_no_error(caplog):
 
 
 def test_progress_counts_what_is_encoded_and_not_what_is_read(monkeypatch):
-    def dawdle(session, *arguments, send=Session.send, **options):
-        time.sleep(0.06)
-        return send(session, *arguments, **options)
+    def send_and_be_seen(session, *arguments, send=Session.send, **options):
+        packets = send(session, *arguments, **options) + session.wait_for_packets()
+        reports = len(seen)
+        while len(seen) < reports + 2:  # The first may have been made earlier.
+            time.sleep(0.01)
+        at_rest.append(seen[reports + 1])
+        return packets
 
-    monkeypatch.setattr(Session, "send", dawdle)
+    monkeypatch.setattr(Session, "send", send_and_be_seen)
     ffmpeg(f"{PICTURE} -frames:v 10 in.mkv")  # All ten are read long before the first is written.
-    seen = []
+    seen, at_rest = [], []
     transcode(Path("in.mkv"), Path("out.mp4"), {"rc-lookahead": "3", "bframes": "0"}, seen.append)
-    midway = [progress for progress in seen if 0 < progress.frames < 8]
+    midway = [progress for progress in at_rest if 0 < progress.frames < 8]
     assert midway and all(abs(progress.fraction - progress.frames / 10) < 0.05 for progress in midway), seen
 
 
