@@ -3,13 +3,6 @@
 #include <algorithm>
 
 namespace cudah264 {
-namespace {
-
-// Kernels that have room for fewer are short ones, and are launched several times. A wavefront must not be,
-// since it takes as long for one picture as for many.
-constexpr int kLeastCapacity = 4;
-
-}  // namespace
 
 bool JobBatch::alike(const Job& a, const Job& b) {
   return a.priority == b.priority && std::ranges::equal(a.steps, b.steps, [](const Step& x, const Step& y) {
@@ -22,7 +15,7 @@ int JobBatch::capacity(const Job& job) {
   for (const Step& step : job.steps) {
     if (step.entry != nullptr) most = std::min(most, most_batched(step.entry->argument_bytes));
   }
-  return std::max(most, kLeastCapacity);
+  return std::max(most, kLeastBatchCapacity);
 }
 
 void JobBatch::fail_all() {

@@ -29,6 +29,9 @@ constexpr int kBBitCost = 430;
 
 constexpr int kQpChangeCost = 10000;
 
+static_assert(most_batched(std::max(sizeof(CommitMotion), sizeof(CodeIntra))) >= kLeastBatchCapacity,
+              "a batch of pictures would run its wavefronts one after another");
+
 bool used(UsedIn where, SliceType type) {
   return where >= (type == SliceType::I ? UsedIn::I : type == SliceType::P ? UsedIn::IAndP : UsedIn::All);
 }

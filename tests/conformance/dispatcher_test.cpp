@@ -83,6 +83,18 @@ TEST_F(Dispatching, JobsThatFindTheChannelsBusyShareTheirLaunches) {
   EXPECT_EQ(gpu.counts().most_in_a_launch, kMostBatched);
 }
 
+TEST_F(Dispatching, AShortKernelWithLargeArgumentsDoesNotCutABatchOfPicturesShort) {
+  static constexpr KernelEntry kLarge{"large", kMostArgumentBytes / 3, [](const void*, int) {}, {}};
+  const std::array<std::byte, kLarge.argument_bytes> arguments{};
+  for (int i = 0; i < Dispatcher::kChannels; ++i) start_stuck(Priority::Live);
+  for (int i = 0; i < kMostBatched; ++i)
+    start(Priority::Live, count, [&](Queue& queue) { queue.launch(kLarge, arguments.data(), 1); });
+  open_barrier();
+  for (Task& task : tasks) task.done->wait();
+  EXPECT_EQ(calls, kMostBatched);
+  EXPECT_GE(gpu.counts().most_in_a_launch, 6);
+}
+
 TEST_F(Dispatching, AJobRunsAfterTheOneThatItNeedsWhetherOrNotItGoesAhead) {
   Task* latest = &start_stuck(Priority::Normal);
   for (int i = 0; i < 20; ++i) {
