@@ -48,7 +48,7 @@ static const layout* find_layout(const char* name) {
   return NULL;
 }
 
-static const layout* read_header(FILE* in, const char* path, cudah264_format* format) {
+static const layout* read_header(FILE* in, const char* path, cudah264_format* format, cudah264_frame* frame) {
   const layout* found = &kLayouts[0];
   char line[kLongestLine];
   if (!fgets(line, sizeof line, in) || strncmp(line, "YUV4MPEG2 ", 10) != 0 || !strchr(line, '\n'))
@@ -59,6 +59,8 @@ static const layout* read_header(FILE* in, const char* path, cudah264_format* fo
     sscanf(word, "F%9d:%9d", &format->frame_rate.numerator, &format->frame_rate.denominator);
     sscanf(word, "A%9d:%9d", &format->pixel_aspect.numerator, &format->pixel_aspect.denominator);
     if (word[0] == 'C') found = find_layout(word + 1);
+    if (strcmp(word, "It") == 0) frame->flags = CUDAH264_FRAME_TOP_FIELD_FIRST;
+    if (strcmp(word, "Ib") == 0) frame->flags = CUDAH264_FRAME_BOTTOM_FIELD_FIRST;
     if (strcmp(word, "XCOLORRANGE=FULL") == 0) format->colour.range = CUDAH264_RANGE_FULL;
   }
   format->pixels = found->pixels;
@@ -126,12 +128,12 @@ int main(int argc, char** argv) {
   if (is_same_file(argv[1], argv[2])) fail(argv[2], "the output would overwrite the input");
 
   cudah264_format format = CUDAH264_INIT(cudah264_format);
-  const layout* kind = read_header(in, argv[1], &format);
+  cudah264_frame frame = CUDAH264_INIT(cudah264_frame);
+  const layout* kind = read_header(in, argv[1], &format, &frame);
   cudah264_encoder* encoder = open_encoder(&format, argv + 3);
   FILE* out = strcmp(argv[2], "-") == 0 ? stdout : fopen(argv[2], "wb");
   if (!out) fail(argv[2], strerror(errno));
 
-  cudah264_frame frame = CUDAH264_INIT(cudah264_frame);
   frame.pts = CUDAH264_NO_TIME; /* Each follows the one before, at the format's frame rate. */
   uint8_t* buffer = NULL;
   const size_t frame_bytes = lay_out(kind, &format, &frame, &buffer);

@@ -116,8 +116,7 @@ GstCaps* getcaps(GstVideoEncoder* element, GstCaps* filter) {
   auto* caps = guarded<GstCaps*>(element, nullptr, [&] {
     const std::shared_ptr<const PropertySnapshot> properties = parts.properties.snapshot();
     const Owned<GstCaps> downstream = downstream_caps(GST_VIDEO_ENCODER_SRC_PAD(element));
-    return sink_caps(downstream.get(), parts.placement.takes_cuda_memory(*properties), properties->scales(),
-                     filter)
+    return sink_caps(downstream.get(), parts.placement.takes_cuda_memory(*properties), *properties, filter)
         .release();
   });
   return caps != nullptr ? caps : gst_caps_new_empty();

@@ -218,7 +218,7 @@ GstFlowReturn Stream::submit(Owned<GstVideoCodecFrame> frame, GstBuffer* buffer,
   const TimeBase time_base = time_base_.value_or(TimeBase{});
   input.pts = GST_CLOCK_TIME_IS_VALID(frame->deadline) ? time_base.running_time : CUDAH264_NO_TIME;
   if (GST_CLOCK_TIME_IS_VALID(frame->duration)) input.duration = time_base.running_duration(frame->duration);
-  input.flags = CUDAH264_FRAME_READ_LATER;
+  input.flags |= CUDAH264_FRAME_READ_LATER;
   if (std::exchange(segment_is_new_, false)) input.flags |= CUDAH264_FRAME_DISCONTINUITY;
 
   const StreamUnlock unlock(element_);

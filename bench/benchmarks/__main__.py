@@ -82,6 +82,7 @@ COMMANDS: dict[Callable[[Harness], None], tuple[str, dict[str, Any]]] = {
     ),
     frames_on_gpu.filters: ("ultrafast,zerolatency", {"point": 23, "length": 30}),
     filter_quality.filter_quality: ("", {"length": 10}),
+    filter_quality.deinterlacing: ("", {"length": 20}),
     frames_on_gpu.transcode: ("medium", {"point": 23, "length": 1000, "decoder": "nvh264dec"}),
     tensors.tensors: ("medium", {"point": 23, "repeats": 3, "shapes": ["81x1280x720", "124x1344x768+aac"]}),
     files.files: ("medium", {"point": 23, "length": 3000, "repeats": 3, "decoder": "nvh264dec"}),

@@ -23,6 +23,6 @@ Json time_entropy(const std::shared_ptr<DeviceContext>& context, const std::stri
                   Options options);
 
 // Passes raw I420 frames from standard input to standard output, through what precedes the encoder.
-void filter_frames(DeviceContext& context, Extent in, Extent out, const Filters& filters);
+void filter_frames(DeviceContext& context, Extent in, Extent out, const Filters& filters, FieldOrder order);
 
 }  // namespace cudah264::bench

@@ -13,7 +13,7 @@ size_t area(Extent size) { return static_cast<size_t>(size.width) * size.height;
 
 }  // namespace
 
-void filter_frames(DeviceContext& context, Extent in, Extent out, const Filters& filters) {
+void filter_frames(DeviceContext& context, Extent in, Extent out, const Filters& filters, FieldOrder order) {
   const auto device = context.open(0);
   WorkerPool workers(0);
   Ingest ingest(*device, workers, {.width = out.width, .height = out.height});
@@ -23,11 +23,12 @@ void filter_frames(DeviceContext& context, Extent in, Extent out, const Filters&
   const Picture picture = target.reserve(out, *device, *queue);
 
   std::vector<uint8_t> frame(area(in) * 3 / 2);
-  const Image image{PixelFormat::I420,
-                    in.width,
-                    in.height,
-                    {frame.data(), &frame[area(in)], &frame[area(in) * 5 / 4]},
-                    {in.width, in.width / 2, in.width / 2}};
+  Image image{PixelFormat::I420,
+              in.width,
+              in.height,
+              {frame.data(), &frame[area(in)], &frame[area(in) * 5 / 4]},
+              {in.width, in.width / 2, in.width / 2}};
+  image.field_order = order;
   size_t bytes = 0;
   while ((bytes = std::fread(frame.data(), 1, frame.size(), stdin)) == frame.size()) {
     ingest.run(image, filters, picture, *queue);

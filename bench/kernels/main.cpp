@@ -20,7 +20,8 @@ struct EntropyArguments {
 struct FilterArguments {
   Extent in{};
   Extent out{};
-  Filters filters;
+  Filters filters{.deinterlace = true};
+  FieldOrder order = FieldOrder::Progressive;
 };
 
 const CLI::App* add_entropy(CLI::App& parser, EntropyArguments& arguments) {
@@ -46,6 +47,8 @@ const CLI::App* add_filter(CLI::App& parser, FilterArguments& arguments) {
   add_side("new-width", arguments.out.width);
   add_side("new-height", arguments.out.height);
   command->add_option("denoise", arguments.filters.denoise)->required();
+  command->add_option("field-order", arguments.order, "To deinterlace: 1 for the top field first, or 2")
+      ->check(CLI::Range(0, 2));
   return command;
 }
 
@@ -69,7 +72,7 @@ int run(int count, char** words) {
     entropy.options.zero_latency = entropy.tune == "live";
     std::cout << time_entropy(context, entropy.clip, entropy.frames, entropy.options) << '\n';
   }
-  if (filter_command->parsed()) filter_frames(*context, filter.in, filter.out, filter.filters);
+  if (filter_command->parsed()) filter_frames(*context, filter.in, filter.out, filter.filters, filter.order);
   return 0;
 }
 

@@ -259,6 +259,10 @@ typedef struct cudah264_format {
   cudah264_colour colour;
   int32_t has_alpha; /* The X or A of the pixels means something. It is dropped, which lossless coding warns
                         of. */
+  /* For the option tone-map, where the transfer is PQ: the stream's MaxCLL, and the peak of its mastering
+   * display. Each is 0 where it is not known. */
+  int32_t content_peak_nits;
+  int32_t mastering_peak_nits;
 } cudah264_format;
 
 /* The stream that a format and the options give. */
@@ -339,7 +343,10 @@ enum {
   CUDAH264_FRAME_KEY = 1,           /* Code this frame as an IDR. */
   CUDAH264_FRAME_DISCONTINUITY = 2, /* The clock may have been set back on purpose, as after a seek. */
   /* Host memory stays as it is until `release` is called. A file's frames are then copied side by side. */
-  CUDAH264_FRAME_READ_LATER = 4
+  CUDAH264_FRAME_READ_LATER = 4,
+  /* For the option deinterlace: the frame is two fields, and the one with the top row is the earlier, */
+  CUDAH264_FRAME_TOP_FIELD_FIRST = 8,
+  CUDAH264_FRAME_BOTTOM_FIELD_FIRST = 16 /* or the later. With neither, the frame is progressive. */
 };
 
 typedef struct cudah264_frame {

@@ -138,6 +138,7 @@ cudah264_status cudah264_send(cudah264_encoder* encoder, const cudah264_frame* f
     const std::shared_ptr<const Wishes> wishes = encoder->options.live_wishes();
     input.rate = wishes->options.rate;
     input.filters = wishes->filters;
+    input.image.field_order = wishes->field_order.value_or(input.image.field_order);
     for (std::string& text : lossless_warnings(input.image, encoder->format, *encoder->opened_with, *wishes))
       encoder->notices.add(CUDAH264_NOTICE_WARNING, std::move(text));
     const auto owner = std::make_shared<PixelsOwner>();

@@ -61,17 +61,38 @@ h264::Colour input_colour(const cudah264_format& format, const Wishes& wishes) {
           .chroma_location = colour.chroma_location};
 }
 
+// A peak below SDR's is a writer's mistake, as where a phone states 1,000 nits in the wrong unit.
+int peak_nits(const cudah264_format& format) {
+  constexpr int kLeast = 100;
+  constexpr int kMost = 10000;
+  std::optional<int> peak;
+  for (const int stated : {format.content_peak_nits, format.mastering_peak_nits}) {
+    if (stated >= kLeast && stated <= kMost) peak = std::min(stated, peak.value_or(kMost));
+  }
+  return peak.value_or(kUsualPeakNits);
+}
+
+FieldOrder field_order_of(const cudah264_frame& frame) {
+  const bool top = (frame.flags & CUDAH264_FRAME_TOP_FIELD_FIRST) != 0;
+  const bool bottom = (frame.flags & CUDAH264_FRAME_BOTTOM_FIELD_FIRST) != 0;
+  if (top && bottom) refuse_argument("frame->flags says that both fields are the first");
+  return top ? FieldOrder::TopFirst : bottom ? FieldOrder::BottomFirst : FieldOrder::Progressive;
+}
+
 h264::Colour coded_colour(const cudah264_format& format, const Wishes& wishes,
                           const h264::VideoFormat& coded) {
   const PixelFormat pixels = pixels_of(format);
   h264::Colour colour = input_colour(format, wishes);
-  if (is_rgb(pixels)) {
+  // The tone mapper gives RGB.
+  const bool mapped = wishes.filters.tone_map && can_tone_map(pixels, colour);
+  if (mapped) colour = {.primaries = kBt709, .transfer = kBt709, .full_range = true};
+  if (mapped || is_rgb(pixels)) {
     // RGB that says nothing of itself is sRGB.
     if (colour.primaries == kUnspecified) colour.primaries = kBt709;
     if (colour.transfer == kUnspecified) colour.transfer = kSrgbTransfer;
     // These are what players assume where they ignore the VUI.
-    const int usual = coded.height > kMostSdLines ? kBt709 : kBt601;
-    const bool exact = wishes.options.lossless && coded.full_chroma();
+    const int usual = mapped || coded.height > kMostSdLines ? kBt709 : kBt601;
+    const bool exact = !mapped && wishes.options.lossless && coded.full_chroma();
     colour.matrix = wishes.colour_matrix.value_or(exact ? kGbrMatrix : usual);
     if (colour.matrix != kGbrMatrix) {
       colour.full_range = false;
@@ -164,6 +185,11 @@ Settings settings_for(const cudah264_format& format, const Wishes& wishes) {
     for (std::string& text : lossless_warnings(format, input_colour(format, wishes), options.format, wishes))
       settings.stream.warnings.push_back(std::move(text));
   }
+  if (wishes.filters.tone_map && is_hdr(options.format.colour)) {
+    settings.stream.warnings.emplace_back(
+        "The stream stays HDR: tone-map takes neither floats nor the matrices of ICtCp, YCgCo and constant "
+        "luminance");
+  }
   return settings;
 }
 
@@ -202,9 +228,9 @@ cudah264_stream_info stream_info_of(const Settings& settings) {
 }
 
 Frame frame_of(const cudah264_frame& frame, const cudah264_format& format, const Wishes& wishes) {
-  if ((frame.flags &
-       ~uint32_t{CUDAH264_FRAME_KEY | CUDAH264_FRAME_DISCONTINUITY | CUDAH264_FRAME_READ_LATER}) != 0)
-    refuse_argument("frame->flags has a bit that means nothing");
+  constexpr uint32_t kFlags = CUDAH264_FRAME_KEY | CUDAH264_FRAME_DISCONTINUITY | CUDAH264_FRAME_READ_LATER |
+                              CUDAH264_FRAME_TOP_FIELD_FIRST | CUDAH264_FRAME_BOTTOM_FIELD_FIRST;
+  if ((frame.flags & ~kFlags) != 0) refuse_argument("frame->flags has a bit that means nothing");
   Frame result{.id = frame.id, .force_idr = (frame.flags & CUDAH264_FRAME_KEY) != 0, .sei = sei_of(frame)};
   Image& image = result.image;
   image.format = pixels_of(format);
@@ -220,6 +246,8 @@ Frame frame_of(const cudah264_frame& frame, const cudah264_format& format, const
     image.white = frame.white;
   }
   image.colour = input_colour(format, wishes);
+  image.peak_nits = peak_nits(format);
+  image.field_order = field_order_of(frame);
   image.memory = static_cast<MemoryKind>(known(frame.memory, CUDAH264_MEMORY_DEVICE, "frame->memory"));
   image.producer_stream = frame.cuda_stream;
   for (const cudah264_region& region : array_of(frame.regions, frame.region_count, "frame->regions"))

@@ -39,7 +39,9 @@ Phrases format_losses(const cudah264_format& format, const h264::Colour& input,
                         coded.height == round_up(format.height, 2);
     losses.emplace_back(padded ? "an odd side grows by a line in 4:2:0" : "the pictures are scaled");
   }
-  if (!coded.full_chroma() && has_more_chroma_than_420(pixels)) {
+  if (is_hdr(input) && !is_hdr(coded.colour)) {
+    losses.emplace_back("HDR is tone-mapped");
+  } else if (!coded.full_chroma() && has_more_chroma_than_420(pixels)) {
     losses.emplace_back("chroma is reduced to 4:2:0, as was asked");
   } else if (is_rgb(pixels) && coded.colour.matrix != kGbrMatrix) {
     losses.emplace_back("RGB is converted to the YUV matrix that was asked for");
@@ -97,6 +99,8 @@ Phrases lossless_warnings(const Image& image, const cudah264_format& format, con
   Phrases losses = added(filter_losses(live.filters), filter_losses(opened.filters));
   if (image.width != format.width || image.height != format.height)
     losses.emplace_back("frames of another size are scaled");
+  if (live.filters.deinterlace && image.field_order != FieldOrder::Progressive)
+    losses.emplace_back("frames are deinterlaced");
   return sentences(losses,
                    added(overruled_settings(live.stated_rate), overruled_settings(opened.stated_rate)));
 }

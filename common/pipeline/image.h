@@ -47,6 +47,25 @@ inline bool is_rgb(PixelFormat format) {
          (format >= PixelFormat::RgbPlanar && format <= PixelFormat::RgbFloat32);
 }
 
+// Code points of Table E-4.
+inline constexpr int kPqTransfer = 16;
+inline constexpr int kHlgTransfer = 18;
+
+inline constexpr int kUsualPeakNits = 1000;  // Most HDR10 is graded for this.
+
+inline bool is_hdr(const h264::Colour& colour) {
+  return colour.transfer == kPqTransfer || colour.transfer == kHlgTransfer;
+}
+
+// Matrices from 10 on, such as ICtCp, are not linear in R', G' and B', and nor do we read YCgCo's.
+inline bool can_tone_map(PixelFormat format, const h264::Colour& colour) {
+  const bool readable =
+      is_rgb(format) ? format < PixelFormat::RgbFloat16 : colour.matrix < 8 || colour.matrix == 9;
+  return is_hdr(colour) && readable;
+}
+
+enum class FieldOrder { Progressive, TopFirst, BottomFirst };
+
 enum class MemoryKind {
   Pageable,  // Copied before submit() returns, unless the image has a loan.
   Pinned,    // From DeviceContext::allocate_pinned(): read in place.
@@ -70,7 +89,9 @@ struct Image {
   // For float RGB. Samples beyond them are clamped.
   float black = 0;
   float white = 1;
-  h264::Colour colour;  // The input's own. RGB becomes the matrix and range of the coded format.
+  h264::Colour colour;             // The input's own. RGB becomes the matrix and range of the coded format.
+  int peak_nits = kUsualPeakNits;  // For PQ: the brightest light in the stream, up to 10,000.
+  FieldOrder field_order = FieldOrder::Progressive;
   MemoryKind memory = MemoryKind::Pageable;
   // Device memory: the CUstream that writes it, null for the default one. The GPU waits for it, not the CPU.
   void* producer_stream = nullptr;
@@ -80,10 +101,12 @@ struct Image {
   std::vector<Region> regions;      // In the pixels of this image.
 };
 
-// The filters ahead of the encoder, by strength from 0 to 100.
+// The filters ahead of the encoder. Strengths are from 0 to 100.
 struct Filters {
   int denoise = 0;
   int background_blur = 0;
+  bool deinterlace = false;  // For images that have a field order.
+  bool tone_map = false;     // For images that can_tone_map().
 };
 
 }  // namespace cudah264

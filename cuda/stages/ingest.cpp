@@ -7,8 +7,10 @@
 #include "cuda/device/pool.h"
 #include "cuda/kernels/ingest/background_blur.h"
 #include "cuda/kernels/ingest/denoise.h"
+#include "cuda/stages/deinterlacer.h"
 #include "cuda/stages/rgb_layout.h"
 #include "cuda/stages/scaler.h"
+#include "cuda/stages/tone_mapper.h"
 #include "cuda/stages/upload.h"
 
 namespace cudah264 {
@@ -19,6 +21,11 @@ constexpr int kFullStrength = 100;
 // As parts of the picture's shorter side, so that the blur looks the same at any size.
 constexpr int kSidesPerBlurReach = 36;
 constexpr int kSidesPerBlurDistance = 4;
+
+// The memory that holds the image. Throws an Error where it cannot be one of its format and size.
+ImagePlanes memory_of(const Image& image) {
+  return has_sample_steps(image.format) ? RgbLayout(image).planes() : planes_of(image);
+}
 
 // An odd side is not scaled to the next even one, but grows by a repeated line.
 bool side_fits(int image_side, int coded_side) {
@@ -97,6 +104,8 @@ class Ingest::Stages {
         format_(format),
         uploader_(device, workers),
         ranges_(device),
+        tone_mapper_(device),
+        deinterlacer_(device, format.colour),
         scaler_(device, format) {}
 
   // The blur takes `target` to the spare picture and back, and the denoiser takes the spare one to `target`.
@@ -105,10 +114,10 @@ class Ingest::Stages {
     if (filters.denoise > 0) {
       const Denoise denoise{coded_picture(spare_, queue), target, coded_picture(previous_, queue),
                             has_previous_, std::min(filters.denoise, kFullStrength)};
-      extremes = convert_and_scale(image, denoise.in, queue);
+      extremes = bring_in(image, filters, denoise.in, queue);
       queue.launch(denoise, denoise.items());
     } else {
-      extremes = convert_and_scale(image, target, queue);
+      extremes = bring_in(image, filters, target, queue);
     }
     has_previous_ = filters.denoise > 0;
 
@@ -128,15 +137,39 @@ class Ingest::Stages {
     return buffer.reserve({format_.width, format_.height}, device_, queue, subsampling_of(format_));
   }
 
-  ExtremesReader convert(const Image& image, const Picture& out, Queue& queue) {
+  // Each of these steps leaves an image on the device for the next.
+  ExtremesReader bring_in(const Image& image, const Filters& filters, const Picture& out, Queue& queue) {
+    const ImagePlanes moved = uploader_.upload(image, memory_of(image), queue);
+    if (!filters.tone_map || !can_tone_map(image.format, image.colour))
+      return deinterlace_and_scale(image, moved, filters, out, queue);
+    const Image mapped = tone_mapper_.run(image, moved, queue);
+    return deinterlace_and_scale(mapped, memory_of(mapped), filters, out, queue);
+  }
+
+  ExtremesReader deinterlace_and_scale(const Image& image, const ImagePlanes& moved, const Filters& filters,
+                                       const Picture& out, Queue& queue) {
+    follows_fields_ = follows_fields(image, filters, follows_fields_);
+    if (!follows_fields_) {
+      deinterlacer_.forget();
+      return convert_and_scale(image, moved, out, queue);
+    }
+    ExtremesReader extremes = convert(image, moved, deinterlacer_.next_frame(image, queue), queue);
+    if (image.field_order == FieldOrder::Progressive) {
+      convert_and_scale(image, moved, out, queue);
+    } else {
+      const Image progressive = deinterlacer_.run(image, queue);
+      convert_and_scale(progressive, memory_of(progressive), out, queue);
+    }
+    return extremes;
+  }
+
+  ExtremesReader convert(const Image& image, const ImagePlanes& moved, const Picture& out, Queue& queue) {
     if (has_sample_steps(image.format)) {
-      const RgbLayout layout(image);
-      ConvertRgb kernel = layout.conversion(uploader_.upload(image, layout.planes(), queue), format_, out);
+      ConvertRgb kernel = RgbLayout(image).conversion(moved, format_, out);
       if (is_float(kernel.type)) return convert_floats(image, kernel, queue);
       queue.launch(kernel, kernel.items());
     } else {
-      const Convert kernel =
-          conversion_of(image, uploader_.upload(image, planes_of(image), queue), format_, out);
+      const Convert kernel = conversion_of(image, moved, format_, out);
       queue.launch(kernel, kernel.items());
     }
     return [] { return SampleExtremes{}; };
@@ -152,15 +185,15 @@ class Ingest::Stages {
     };
   }
 
-  ExtremesReader convert_and_scale(const Image& image, const Picture& out, Queue& queue) {
-    check_size(image);
+  ExtremesReader convert_and_scale(const Image& image, const ImagePlanes& moved, const Picture& out,
+                                   Queue& queue) {
     const bool fits = side_fits(image.width, format_.width) && side_fits(image.height, format_.height);
     const Subsampling chroma = converted_subsampling(image, format_);
-    if (fits && chroma == subsampling_of(format_)) return convert(image, out, queue);
+    if (fits && chroma == subsampling_of(format_)) return convert(image, moved, out, queue);
 
     const Extent size = fits ? Extent{format_.width, format_.height} : Extent{image.width, image.height};
     const Picture unscaled = unscaled_.reserve(size, device_, queue, chroma);
-    ExtremesReader extremes = convert(image, unscaled, queue);
+    ExtremesReader extremes = convert(image, moved, unscaled, queue);
     scaler_.run({size.width, size.height, chroma, converted_chroma_location(image, format_.colour)}, unscaled,
                 out, queue);
     return extremes;
@@ -170,6 +203,9 @@ class Ingest::Stages {
   h264::VideoFormat format_;
   Uploader uploader_;
   RangeMemory ranges_;
+  ToneMapper tone_mapper_;
+  Deinterlacer deinterlacer_;
+  bool follows_fields_ = false;
   Scaler scaler_;
   PictureBuffer unscaled_;
   PictureBuffer spare_;

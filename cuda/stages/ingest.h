@@ -15,6 +15,12 @@ namespace cudah264 {
 // Gives an image's extremes, once the queue has done the image's work. It must not outlive its Ingest.
 using ExtremesReader = std::function<SampleExtremes()>;
 
+// Whether the deinterlacer has to see this image, given whether it saw the one before. From a stream's first
+// interlaced frame on it sees them all, since any may come before another. Until then it costs nothing.
+inline bool follows_fields(const Image& image, const Filters& filters, bool saw_previous) {
+  return filters.deinterlace && (saw_previous || image.field_order != FieldOrder::Progressive);
+}
+
 class Ingest {
  public:
   Ingest(Device& device, WorkerPool& workers, const h264::VideoFormat& format);

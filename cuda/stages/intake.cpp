@@ -39,10 +39,12 @@ size_t Intake::passage_bytes() const {
   return inlets_.size() * geometry_.macroblocks() * kPassageBytesPerMacroblock;
 }
 
-// The denoiser's earlier picture is in the first inlet, which also has to see the picture that ends
-// denoising.
-Intake::Inlet& Intake::choose_inlet(const Filters& filters, int64_t display_index) {
-  return filters.denoise > 0 || denoised_ ? inlets_.front() : inlets_[display_index % inlets_.size()];
+// The denoiser's and the deinterlacer's earlier pictures are in the first inlet, which also has to see the
+// picture that ends their work.
+Intake::Inlet& Intake::choose_inlet(const Image& image, const Filters& filters, int64_t display_index) {
+  const bool remembers =
+      filters.denoise > 0 || denoised_ || follows_fields_ || follows_fields(image, filters, false);
+  return remembers ? inlets_.front() : inlets_[display_index % inlets_.size()];
 }
 
 SourceBuffers Intake::make_source(Device& device) const {
@@ -66,12 +68,13 @@ PictureRef Intake::prepare(const Image& image, const Filters& filters, int64_t d
   SourceBuffers& source = *picture->source;
   if (image.memory != MemoryKind::Pageable) source.image_owner = image.owner;
   uint8_t* samples = source.samples;
-  Inlet& inlet = choose_inlet(filters, display_index);
+  Inlet& inlet = choose_inlet(image, filters, display_index);
   Queue& queue = *inlet.queue;
   picture->read_extremes = inlet.ingest.run(
       image, filters, {{geometry_.luma(samples), geometry_.chroma(samples, 0), geometry_.chroma(samples, 1)}},
       queue);
   denoised_ = filters.denoise > 0;
+  follows_fields_ = follows_fields(image, filters, follows_fields_);
 
   const BuildPyramid pyramid{geometry_, samples};
   queue.launch(pyramid, pyramid.items());

@@ -37,7 +37,7 @@ class Intake {
     std::unique_ptr<Queue> queue;  // It waits for its work, so it ends before the memory that the work uses.
   };
 
-  Inlet& choose_inlet(const Filters& filters, int64_t display_index);
+  Inlet& choose_inlet(const Image& image, const Filters& filters, int64_t display_index);
   SourceBuffers make_source(Device& device) const;
   SourceTotals* host_totals(const DevicePicture& picture);
 
@@ -48,6 +48,7 @@ class Intake {
   Pool<SourceBuffers> sources_;
   std::shared_ptr<SourceTotals[]> host_totals_;  // A ring, by display index.
   bool denoised_ = false;                        // The latest picture was.
+  bool follows_fields_ = false;                  // The deinterlacer saw it.
   std::deque<Inlet> inlets_;                     // These end before the memory that their work uses.
 };
 

@@ -83,32 +83,40 @@ Range range_of(bool full_range, bool chroma, int bits = 8) {
   return chroma ? Range{128, 224} : Range{16, 219};
 }
 
+// What red and blue give to luma.
+using LumaWeights = std::array<double, 2>;
+constexpr LumaWeights kBt709{0.2126, 0.0722};
+constexpr LumaWeights kBt601{0.299, 0.114};
+constexpr LumaWeights kBt2020{0.2627, 0.0593};
+
+// Table E-5.
+LumaWeights luma_weights(int matrix, const LumaWeights& otherwise) {
+  // clang-format off
+  switch (matrix) {
+    case 1:          return kBt709;
+    case 4:          return {0.30, 0.11};
+    case 5: case 6:  return kBt601;
+    case 7:          return {0.212, 0.087};
+    case 9:          return kBt2020;
+    default:         return otherwise;
+  }
+  // clang-format on
+}
+
 bool is_gbr(const h264::VideoFormat& coded) { return coded.full_chroma() && coded.colour.matrix == 0; }
 
 // Whether a coded plane holds a difference of colours, whose zero is in the middle of its range.
 bool is_difference(const h264::VideoFormat& coded, int component) { return component > 0 && !is_gbr(coded); }
 
-// What R, G and B give to Y, Cb or Cr, or to G, B or R (Table E-5).
+// What R, G and B give to Y, Cb or Cr, or to G, B or R.
 std::array<double, 3> matrix_row(const h264::VideoFormat& coded, int component) {
   if (is_gbr(coded)) {
     std::array<double, 3> row{};
     row[(component + 1) % 3] = 1;
     return row;
   }
-  constexpr std::array kBt709{0.2126, 0.0722};
-  constexpr std::array kBt601{0.299, 0.114};
-  const auto [red, blue] = [&]() -> std::array<double, 2> {
-    // clang-format off
-    switch (coded.colour.matrix) {
-      case 1:          return kBt709;
-      case 4:          return {0.30, 0.11};
-      case 5: case 6:  return kBt601;
-      case 7:          return {0.212, 0.087};
-      case 9:          return {0.2627, 0.0593};
-      default:         return coded.height > 576 ? kBt709 : kBt601;  // As players guess.
-    }
-    // clang-format on
-  }();
+  const LumaWeights& players_guess = coded.height > 576 ? kBt709 : kBt601;
+  const auto [red, blue] = luma_weights(coded.colour.matrix, players_guess);
   const double green = 1 - red - blue;
   if (component == 0) return {red, green, blue};
   if (component == 1) return {-red / (2 - 2 * blue), -green / (2 - 2 * blue), 0.5};
@@ -140,7 +148,49 @@ void set_weights(Component& to, int component, const Image& image, const Layout&
   to.bias = fixed_point(out.zero - gain * in.zero);
 }
 
+// Says what a channel gives to R', G' and B', for each step of 1 in its whole range.
+void set_signal_weights(SignalLayout& signal, int channel, const Range& range,
+                        const std::array<double, 3>& gains) {
+  signal.zeros[channel] = static_cast<int>(256 * range.zero);
+  const double steps = std::ldexp(ToneTables::kTopSignal / (256 * range.span), SignalLayout::kWeightBits);
+  for (int i = 0; i < 3; ++i) signal.weights[i][channel] = static_cast<int>(std::lround(steps * gains[i]));
+}
+
 }  // namespace
+
+SignalLayout rgb_signal(int bits, bool full_range) {
+  SignalLayout signal{.sample_bits = bits, .chroma = kFullChroma};
+  const Range range = range_of(full_range, false, bits);
+  set_signal_weights(signal, 0, range, {1, 0, 0});
+  set_signal_weights(signal, 1, range, {0, 1, 0});
+  set_signal_weights(signal, 2, range, {0, 0, 1});
+  return signal;
+}
+
+SignalLayout signal_of(const Image& image, const ImagePlanes& planes) {
+  const Layout layout = layout_of(image.format);
+  const bool full_range = image.colour.full_range;
+  // Grey is read as RGB whose channels are all the same.
+  SignalLayout signal = rgb_signal(layout.bits, full_range);
+  if (layout.model == Model::Yuv) {
+    signal = {.sample_bits = layout.bits == 8 || layout.low_ten_bits ? layout.bits : 16,
+              .chroma = subsampling_of(image.format),
+              .chroma_location = image.colour.chroma_location,
+              .interlaced = image.field_order != FieldOrder::Progressive};
+    const auto [red, blue] = luma_weights(image.colour.matrix, kBt2020);
+    const double green = 1 - red - blue;
+    const Range chroma = range_of(full_range, true, layout.bits);
+    set_signal_weights(signal, 0, range_of(full_range, false, layout.bits), {1, 1, 1});
+    set_signal_weights(signal, 1, chroma, {0, -2 * blue * (1 - blue) / green, 2 * (1 - blue)});
+    set_signal_weights(signal, 2, chroma, {2 * (1 - red), -2 * red * (1 - red) / green, 0});
+  }
+  for (int channel = 0; channel < 3; ++channel) {
+    const ComponentPlace& place = layout.places[channel];
+    const ImagePlanes::Rows& rows = planes.planes[place.plane];
+    signal.channels[channel] = {rows.first + place.offset, rows.stride, place.pixel_bytes};
+  }
+  return signal;
+}
 
 RgbWeights rgb_weights(int component, bool full_range, int bits, const h264::VideoFormat& coded) {
   const Range in = range_of(full_range, false, bits);
@@ -199,10 +249,14 @@ ImagePlanes planes_of(const Image& image) {
   return result;
 }
 
-Subsampling converted_subsampling(const Image& image, const h264::VideoFormat& coded) {
-  if (is_rgb(image.format) || !coded.full_chroma()) return subsampling_of(coded);
-  const Layout layout = layout_of(image.format);
+Subsampling subsampling_of(PixelFormat format) {
+  if (is_rgb(format)) return kFullChroma;
+  const Layout layout = layout_of(format);
   return {layout.chroma_shift_x, layout.chroma_shift_y};
+}
+
+Subsampling converted_subsampling(const Image& image, const h264::VideoFormat& coded) {
+  return coded.full_chroma() ? subsampling_of(image.format) : subsampling_of(coded);
 }
 
 int converted_chroma_location(const Image& image, const h264::Colour& coded) {

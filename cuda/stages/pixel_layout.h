@@ -6,6 +6,7 @@
 
 #include "common/pipeline/image.h"
 #include "cuda/kernels/ingest/convert.h"
+#include "cuda/kernels/ingest/tone_map.h"
 
 namespace cudah264 {
 
@@ -40,6 +41,9 @@ inline Subsampling subsampling_of(const h264::VideoFormat& format) {
   return {format.plane_shift(1), format.plane_shift(1)};
 }
 
+// RGB and grey count as having none.
+Subsampling subsampling_of(PixelFormat format);
+
 // Of the image once it is converted for a stream in `coded`: along each axis, the coarser of the two.
 Subsampling converted_subsampling(const Image& image, const h264::VideoFormat& coded);
 
@@ -49,6 +53,11 @@ int converted_chroma_location(const Image& image, const h264::Colour& coded);
 // The kernel that turns the image, whose planes are at `planes`, into `out`.
 Convert conversion_of(const Image& image, const ImagePlanes& planes, const h264::VideoFormat& coded,
                       const Picture& out);
+
+// How the tone mapper reads the image, whose planes are at `planes`.
+SignalLayout signal_of(const Image& image, const ImagePlanes& planes);
+// The same for RGB of 8 or 16 bits, but for the channels, which are left to fill in.
+SignalLayout rgb_signal(int bits, bool full_range);
 
 // What R, G and B of so many bits give to one of Y, Cb and Cr, as in Component.
 struct RgbWeights {

@@ -161,8 +161,7 @@ void RgbLayout::add_plane(int first_channel, int end_channel) {
   ++planes_.count;
 }
 
-ConvertRgb RgbLayout::conversion(const ImagePlanes& moved, const h264::VideoFormat& coded,
-                                 const Picture& out) const {
+std::array<Channel, 3> RgbLayout::channels_at(const ImagePlanes& moved) const {
   std::array<Channel, 3> channels = channels_;
   for (int i = 0; i < 3 && image_.memory != MemoryKind::Device; ++i) {
     const ChannelPlace& place = places_[i];
@@ -171,6 +170,18 @@ ConvertRgb RgbLayout::conversion(const ImagePlanes& moved, const h264::VideoForm
     channels[i] = {rows.first + place.offset, stride, place.step};
     if (place.transposed) std::swap(channels[i].stride, channels[i].step);
   }
+  return channels;
+}
+
+SignalLayout RgbLayout::signal(const ImagePlanes& moved) const {
+  SignalLayout signal = rgb_signal(8 * bytes_of(type_), image_.colour.full_range);
+  std::ranges::copy(channels_at(moved), signal.channels);
+  return signal;
+}
+
+ConvertRgb RgbLayout::conversion(const ImagePlanes& moved, const h264::VideoFormat& coded,
+                                 const Picture& out) const {
+  const std::array<Channel, 3> channels = channels_at(moved);
   // The kernel takes the channels in the order of their addresses, so that BGR is as quick as RGB.
   std::array order{0, 1, 2};
   std::ranges::sort(order, {}, [&](int i) { return address_of(channels[i]); });

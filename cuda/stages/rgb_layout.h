@@ -28,6 +28,9 @@ class RgbLayout {
   [[nodiscard]] ConvertRgb conversion(const ImagePlanes& moved, const h264::VideoFormat& coded,
                                       const Picture& out) const;
 
+  // How the tone mapper reads the image there. It is not for floats.
+  [[nodiscard]] SignalLayout signal(const ImagePlanes& moved) const;
+
  private:
   // Where a channel is within planes(), in a form that holds wherever those are moved to.
   struct ChannelPlace {
@@ -38,6 +41,7 @@ class RgbLayout {
   };
 
   void add_plane(int first_channel, int end_channel);
+  [[nodiscard]] std::array<Channel, 3> channels_at(const ImagePlanes& moved) const;
 
   const Image& image_;
   SampleType type_;

@@ -4,8 +4,14 @@ namespace cudah264::gst {
 namespace {
 
 void set_output_state(GstVideoEncoder* element, const Agreement& agreement, GstVideoCodecState* input) {
+  // The base class copies what it finds in this.
+  GstVideoCodecState reference = *input;
+  if (agreement.maps_tones) {
+    reference.mastering_display_info = nullptr;
+    reference.content_light_level = nullptr;
+  }
   const Owned<GstVideoCodecState> output =
-      own(gst_video_encoder_set_output_state(element, gst_caps_copy(agreement.caps.get()), input));
+      own(gst_video_encoder_set_output_state(element, gst_caps_copy(agreement.caps.get()), &reference));
   GstVideoInfo& info = output->info;
   info.width = agreement.stream.width;
   info.height = agreement.stream.height;

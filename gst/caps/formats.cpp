@@ -40,6 +40,8 @@ constexpr InputFormat kFormats[] = {
 #endif
 };
 
+constexpr guint32 kMasteringUnitsPerNit = 10000;
+
 // Figure E-1.
 int chroma_location(GstVideoChromaSite site) {
   if (site == GST_VIDEO_CHROMA_SITE_UNKNOWN) return 0;
@@ -59,6 +61,10 @@ cudah264_format format_of(const GstVideoCodecState& input) {
     throw Failure(CUDAH264_ERROR_INPUT,
                   std::string("Unsupported input format ") + GST_VIDEO_INFO_NAME(&info));
   const GstVideoColorimetry& colorimetry = info.colorimetry;
+  GstVideoContentLightLevel content{};
+  GstVideoMasteringDisplayInfo mastering{};
+  gst_video_content_light_level_from_caps(&content, input.caps);
+  gst_video_mastering_display_info_from_caps(&mastering, input.caps);
   return {.size = sizeof(cudah264_format),
           .pixels = known->pixels,
           .width = info.width,
@@ -71,7 +77,10 @@ cudah264_format format_of(const GstVideoCodecState& input) {
                      .range = colorimetry.range == GST_VIDEO_COLOR_RANGE_0_255    ? CUDAH264_RANGE_FULL
                               : colorimetry.range == GST_VIDEO_COLOR_RANGE_16_235 ? CUDAH264_RANGE_LIMITED
                                                                                   : CUDAH264_RANGE_USUAL,
-                     .chroma_location = chroma_location(stated_chroma_site(input))}};
+                     .chroma_location = chroma_location(stated_chroma_site(input))},
+          .content_peak_nits = content.max_content_light_level,
+          .mastering_peak_nits =
+              static_cast<int32_t>(mastering.max_display_mastering_luminance / kMasteringUnitsPerNit)};
 }
 
 Owned<GstCaps> with_whole_colorimetry(const GstCaps* caps) {

@@ -32,6 +32,12 @@ void copy_field(const GstStructure* from, const char* name, GstStructure* to) {
   if (const GValue* value = gst_structure_get_value(from, name)) gst_structure_set_value(to, name, value);
 }
 
+bool takes_bt709(const GstStructure* wanted) {
+  const Owned<GstStructure> ours = own(
+      gst_structure_new("video/x-h264", "colorimetry", G_TYPE_STRING, GST_VIDEO_COLORIMETRY_BT709, nullptr));
+  return gst_structure_can_intersect(wanted, ours.get()) != FALSE;
+}
+
 // CUDAMemory comes first, so that elements that can give either keep their frames on the GPU.
 Owned<GstCaps> in_each_memory(Owned<GstCaps> system, bool cuda_memory) {
   if (!cuda_memory) return system;
@@ -47,18 +53,21 @@ Owned<GstCaps> sink_template_caps(bool cuda_memory) {
   return in_each_memory(own(gst_caps_new_full(raw_video(Family::Any).release(), nullptr)), cuda_memory);
 }
 
-Owned<GstCaps> sink_caps(const GstCaps* downstream, bool cuda_memory, bool scaling, GstCaps* filter) {
+Owned<GstCaps> sink_caps(const GstCaps* downstream, bool cuda_memory, const PropertySnapshot& properties,
+                         GstCaps* filter) {
   Owned<GstCaps> caps = own(gst_caps_new_empty());
   for (guint index = 0; index < gst_caps_get_size(downstream); ++index) {
     const GstStructure* wanted = gst_caps_get_structure(downstream, index);
-    const auto offer = [&](Family family) {
+    const auto offer = [&](Family family, const char* colorimetry = nullptr) {
       Owned<GstStructure> raw = raw_video(family);
       copy_field(wanted, "framerate", raw.get());
-      if (!scaling) {
+      if (!properties.scales()) {
         for (const char* name : {"width", "height", "pixel-aspect-ratio"})
           copy_field(wanted, name, raw.get());
       }
       if (family != Family::Rgb) copy_field(wanted, "colorimetry", raw.get());
+      if (colorimetry != nullptr)
+        gst_structure_set(raw.get(), "colorimetry", G_TYPE_STRING, colorimetry, nullptr);
       caps = own(gst_caps_merge_structure(caps.release(), raw.release()));
     };
     // On its own and first, since the order within a list does not survive a caps filter.
@@ -67,6 +76,10 @@ Owned<GstCaps> sink_caps(const GstCaps* downstream, bool cuda_memory, bool scali
     if (gst_structure_has_field(wanted, "colorimetry") != FALSE) {
       offer(Family::Yuv);
       offer(Family::Rgb);
+      if (properties.tone_map && takes_bt709(wanted)) {
+        offer(Family::Yuv, GST_VIDEO_COLORIMETRY_BT2100_PQ);
+        offer(Family::Yuv, GST_VIDEO_COLORIMETRY_BT2100_HLG);
+      }
     } else {
       offer(Family::Any);
     }

@@ -94,6 +94,11 @@ GstVideoColorimetry coded_colorimetry(const GstVideoInfo& input, const cudah264_
   return colorimetry;
 }
 
+bool is_hdr(const GstVideoInfo& info) {
+  return info.colorimetry.transfer == GST_VIDEO_TRANSFER_SMPTE2084 ||
+         info.colorimetry.transfer == GST_VIDEO_TRANSFER_ARIB_STD_B67;
+}
+
 bool takes_picture(const GstStructure* wanted, const cudah264_stream_info& stream) {
   const Owned<GstStructure> ours = own(gst_structure_new("video/x-h264", "width", G_TYPE_INT, stream.width,
                                                          "height", G_TYPE_INT, stream.height, nullptr));
@@ -122,13 +127,16 @@ void write_caps(const GstStructure* wanted, Agreement& agreement) {
 }
 
 // The stream that one structure of downstream's caps would get.
-Agreement offer(cudah264_encoder* encoder, const GstVideoCodecState& input, const GstStructure* wanted) {
+Agreement offer(cudah264_encoder* encoder, const GstVideoCodecState& input,
+                const PropertySnapshot& properties, const GstStructure* wanted) {
   const GstVideoInfo& info = input.info;
   Agreement agreement{.format = format_of(input),
                       .stream = CUDAH264_INIT(cudah264_stream_info),
-                      .byte_stream = allows(wanted, "stream-format", "byte-stream")};
-  const GstVideoColorimetry asked =
-      GST_VIDEO_INFO_IS_RGB(&info) ? asked_colorimetry(wanted) : GstVideoColorimetry{};
+                      .byte_stream = allows(wanted, "stream-format", "byte-stream"),
+                      .maps_tones = properties.tone_map && is_hdr(info)};
+  const GstVideoColorimetry asked = GST_VIDEO_INFO_IS_RGB(&info) && !agreement.maps_tones
+                                        ? asked_colorimetry(wanted)
+                                        : GstVideoColorimetry{};
   const bool is_asked = asked.matrix != GST_VIDEO_COLOR_MATRIX_UNKNOWN;
   if (is_asked) {
     agreement.format.colour.primaries = static_cast<int>(gst_video_color_primaries_to_iso(asked.primaries));
@@ -148,6 +156,10 @@ Agreement offer(cudah264_encoder* encoder, const GstVideoCodecState& input, cons
   agreement.colorimetry = is_asked ? asked : coded_colorimetry(info, agreement.stream.colour);
   const bool keeps_chroma = GST_VIDEO_INFO_IS_YUV(&info) && GST_VIDEO_FORMAT_INFO_H_SUB(info.finfo, 1) == 1;
   agreement.chroma_site = keeps_chroma ? stated_chroma_site(input) : GST_VIDEO_CHROMA_SITE_MPEG2;
+  if (agreement.maps_tones) {
+    gst_video_colorimetry_from_string(&agreement.colorimetry, GST_VIDEO_COLORIMETRY_BT709);
+    agreement.chroma_site = GST_VIDEO_CHROMA_SITE_MPEG2;
+  }
   write_caps(wanted, agreement);
   return agreement;
 }
@@ -188,7 +200,7 @@ Agreement agree(cudah264_encoder* encoder, const GstVideoCodecState& input,
   std::string stream = "8-bit 4:2:0 H.264 in whole access units";
   for (guint index = 0; index < gst_caps_get_size(downstream); ++index) {
     const GstStructure* wanted = gst_caps_get_structure(downstream, index);
-    Agreement candidate = offer(encoder, input, wanted);
+    Agreement candidate = offer(encoder, input, properties, wanted);
     stream = "pictures of " + std::to_string(candidate.stream.width) + "x" +
              std::to_string(candidate.stream.height);
     if (!takes_picture(wanted, candidate.stream)) continue;

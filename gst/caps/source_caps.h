@@ -22,6 +22,7 @@ struct Agreement {
   GstVideoColorimetry colorimetry{};
   GstVideoChromaSite chroma_site = GST_VIDEO_CHROMA_SITE_UNKNOWN;
   bool byte_stream = true;
+  bool maps_tones = false;
   Owned<GstCaps> caps;        // The base class adds the picture's fields.
   std::string level_warning;  // Where the caps state a lower level than the pictures need.
 };

@@ -111,6 +111,11 @@ void point_at(const GstVideoFrame& frame, GstVideoRectangle part, cudah264_frame
   if (packs_pairs(format)) part.x -= part.x % 2;
   image.width = part.w;
   image.height = part.h;
+  if (GST_VIDEO_FRAME_IS_INTERLACED(&frame)) {
+    // A crop that starts in an odd row puts the other field at the top.
+    const bool top_first = GST_VIDEO_FRAME_IS_TFF(&frame) == (part.y % 2 == 0);
+    image.flags |= top_first ? CUDAH264_FRAME_TOP_FIELD_FIRST : CUDAH264_FRAME_BOTTOM_FIELD_FIRST;
+  }
   for (int index = 0; std::cmp_less(index, format->n_planes); ++index) {
     // By component, which puts YV12's and GBR's planes in order.
     const auto plane = static_cast<int>(format->plane[index]);

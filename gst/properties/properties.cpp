@@ -123,6 +123,7 @@ void note(std::string_view name, const GValue& value, PropertySnapshot& snapshot
   if (name == "cuda-device-id") snapshot.device_id = number();
   if (name == "output-width") snapshot.output_width = number();
   if (name == "output-height") snapshot.output_height = number();
+  if (name == "tone-map") snapshot.tone_map = number() != 0;
   if (name == "frame-stats") snapshot.frame_stats = number() != 0;
   if (name == "recon-location") snapshot.recon_location = text_of(value);
   if (name == "byte-stream") snapshot.prefer_byte_stream = number() != 0;

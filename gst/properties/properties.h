@@ -36,6 +36,7 @@ struct PropertySnapshot {
   int device_id = -1;
   int output_width = 0;
   int output_height = 0;
+  bool tone_map = false;
   bool frame_stats = false;
   std::string recon_location;
 

@@ -59,6 +59,7 @@ class Frames:
         on_gpu: bool,
         cuda_stream: int,
         value_range: tuple[float, float],
+        field_flags: int,
         times: Sequence[int | None],
         duration: int,
         first_id: int,

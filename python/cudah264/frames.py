@@ -7,7 +7,7 @@ from typing import Any
 
 from . import arrays
 from .errors import InputError
-from .session import Packet, Picture, PixelFormat, Plane
+from .session import FieldOrder, Packet, Picture, PixelFormat, Plane
 
 _PIXEL_FORMATS = {
     "uint8": PixelFormat.RGB_PLANAR,
@@ -95,7 +95,10 @@ class FrameReader:
         planes = [
             Plane(array.address + channel * channel_step, steps["H"], steps["W"]) for channel in range(3)
         ]
-        first = Picture(planes, array.owner, array.gpu, value_range=self._value_range)
+        # An array cannot say whether it is interlaced, so the option deinterlace has to mean that it is.
+        first = Picture(
+            planes, array.owner, array.gpu, value_range=self._value_range, field_order=FieldOrder.TOP_FIRST
+        )
         return Batch(first, steps.get("T", 0), count, sizes["W"], sizes["H"], pixels)
 
     def _axes(self, shape: tuple[int, ...]) -> str:

@@ -21,6 +21,7 @@ from .options import OptionValue, option_table, option_text
 
 __all__ = [
     "Colour",
+    "FieldOrder",
     "Format",
     "Notice",
     "NoticeKind",
@@ -66,6 +67,8 @@ class Format:
     frame_rate: Fraction = Fraction(0)  # Zero where it is not known.
     pixel_aspect: Fraction = Fraction(1)
     colour: Colour = Colour()
+    content_peak_nits: int = 0  # For the option tone-map: MaxCLL,
+    mastering_peak_nits: int = 0  # and the mastering display's peak. Each is 0 where it is not known.
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,14 @@ class StreamInfo:
     length_prefixed: bool  # The option stream-format is avc.
 
 
+class FieldOrder(enum.IntEnum):
+    """For the option deinterlace. The numbers are the flags of cudah264_frame."""
+
+    PROGRESSIVE = 0
+    TOP_FIRST = 8
+    BOTTOM_FIRST = 16
+
+
 class Plane(NamedTuple):
     address: int
     stride: int  # Bytes from one row to the next.
@@ -108,6 +119,7 @@ class Picture:
     cuda_stream: int = 0  # The stream that writes them.
     size: tuple[int, int] = (0, 0)  # Width and height, if not the format's. Such a frame is scaled.
     value_range: tuple[float, float] = (0.0, 1.0)  # Black and white, for floats.
+    field_order: FieldOrder = FieldOrder.PROGRESSIVE
 
     @classmethod
     def from_arrays(cls, planes: Sequence[Any], size: tuple[int, int] = (0, 0)) -> "Picture":
@@ -258,6 +270,7 @@ class Session:
             on_gpu=first.gpu is not None,
             cuda_stream=first.cuda_stream,
             value_range=first.value_range,
+            field_flags=first.field_order,
             times=times,
             duration=duration,
             first_id=first_id,
@@ -363,6 +376,8 @@ class Session:
 
 def _native_format(format: Format) -> tuple[Any, ...]:
     rate, aspect = format.frame_rate.as_integer_ratio(), format.pixel_aspect.as_integer_ratio()
-    if not all(0 <= number < 2**31 for number in (format.width, format.height, *rate, *aspect)):
-        raise InputError(f"a size or a ratio is out of range in {format}")
-    return format.pixels, format.width, format.height, rate, aspect, tuple(map(int, astuple(format.colour)))
+    peaks = format.content_peak_nits, format.mastering_peak_nits
+    if not all(0 <= number < 2**31 for number in (format.width, format.height, *rate, *aspect, *peaks)):
+        raise InputError(f"a size, a ratio or a peak is out of range in {format}")
+    colour = tuple(map(int, astuple(format.colour)))
+    return format.pixels, format.width, format.height, rate, aspect, colour, peaks

@@ -46,7 +46,7 @@ cudah264_status Encoder::send_one(const Frames& frames, size_t index) {
     frame.sei = sei.data();
     frame.sei_count = static_cast<int32_t>(sei.size());
   } else {
-    frame.flags = 0;
+    frame.flags &= ~uint32_t{CUDAH264_FRAME_KEY};
   }
 
   const bool read_later = frame.memory == CUDAH264_MEMORY_DEVICE;

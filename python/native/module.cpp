@@ -24,7 +24,7 @@ namespace {
 
 using Pair = std::pair<int32_t, int32_t>;
 using Colour = std::tuple<int32_t, int32_t, int32_t, int32_t, int32_t>;
-using Format = std::tuple<cudah264_pixel_format, int32_t, int32_t, Pair, Pair, Colour>;
+using Format = std::tuple<cudah264_pixel_format, int32_t, int32_t, Pair, Pair, Colour, Pair>;
 using Plane = std::tuple<uintptr_t, ptrdiff_t, ptrdiff_t>;
 
 struct Tensor {
@@ -98,7 +98,7 @@ nb::object call_without_gil(Encoder& encoder) {
 }
 
 cudah264_format to_format(const Format& given) {
-  const auto& [pixels, width, height, rate, aspect, colour] = given;
+  const auto& [pixels, width, height, rate, aspect, colour, peaks] = given;
   const auto& [primaries, transfer, matrix, range, chroma_location] = colour;
   return {.size = sizeof(cudah264_format),
           .pixels = pixels,
@@ -106,7 +106,9 @@ cudah264_format to_format(const Format& given) {
           .height = height,
           .frame_rate = {rate.first, rate.second},
           .pixel_aspect = {aspect.first, aspect.second},
-          .colour = {primaries, transfer, matrix, static_cast<cudah264_range>(range), chroma_location}};
+          .colour = {primaries, transfer, matrix, static_cast<cudah264_range>(range), chroma_location},
+          .content_peak_nits = peaks.first,
+          .mastering_peak_nits = peaks.second};
 }
 
 nb::object to_dict(const cudah264_stream_info& info) {
@@ -192,8 +194,9 @@ nb::object take_packets(Encoder& encoder) {
 
 void construct_frames(Frames* place, const std::vector<Plane>& planes, ptrdiff_t frame_step, Pair size,
                       bool on_gpu, uintptr_t cuda_stream, std::pair<float, float> value_range,
-                      const std::vector<std::optional<int64_t>>& times, int64_t duration, uint64_t first_id,
-                      bool key, const std::vector<std::pair<int, nb::bytes>>& sei) {
+                      uint32_t field_flags, const std::vector<std::optional<int64_t>>& times,
+                      int64_t duration, uint64_t first_id, bool key,
+                      const std::vector<std::pair<int, nb::bytes>>& sei) {
   Frames& frames = *new (place) Frames{.step = frame_step};
   cudah264_frame& frame = frames.first;
   // NOLINTBEGIN(performance-no-int-to-ptr): Python holds addresses as numbers.
@@ -210,7 +213,7 @@ void construct_frames(Frames* place, const std::vector<Plane>& planes, ptrdiff_t
   std::tie(frame.black, frame.white) = value_range;
   frame.duration = duration;
   frame.id = first_id;
-  frame.flags = key ? CUDAH264_FRAME_KEY : 0;
+  frame.flags = field_flags | (key ? CUDAH264_FRAME_KEY : 0);
   for (const auto& time : times) frames.times.push_back(time.value_or(CUDAH264_NO_TIME));
   for (const auto& [kind, data] : sei) {
     frames.sei.emplace_back(static_cast<cudah264_sei_kind>(kind), std::string(data.c_str(), data.size()));
@@ -316,7 +319,8 @@ void bind(nb::module_& module) {
   bind_tensor(module);
   nb::class_<Frames>(module, "Frames")
       .def("__init__", construct_frames, nb::kw_only(), "planes"_a, "frame_step"_a, "size"_a, "on_gpu"_a,
-           "cuda_stream"_a, "value_range"_a, "times"_a, "duration"_a, "first_id"_a, "key"_a, "sei"_a);
+           "cuda_stream"_a, "value_range"_a, "field_flags"_a, "times"_a, "duration"_a, "first_id"_a, "key"_a,
+           "sei"_a);
   nb::class_<Encoder> encoder(module, "Encoder");
   encoder.def(nb::init<>());
   bind_options(encoder);

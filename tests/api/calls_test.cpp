@@ -86,6 +86,9 @@ TEST(Calls, WithABadFrameChangeNothing) {
   static constexpr cudah264_sei kNoUuid{CUDAH264_SEI_USER_DATA, kShort, sizeof kShort};
   refused(CUDAH264_ERROR_ARGUMENT, "size", [](auto& frame) { frame.size -= 8; });
   refused(CUDAH264_ERROR_ARGUMENT, "flags", [](auto& frame) { frame.flags = 1 << 20; });
+  refused(CUDAH264_ERROR_ARGUMENT, "both fields", [](auto& frame) {
+    frame.flags = CUDAH264_FRAME_TOP_FIELD_FIRST | CUDAH264_FRAME_BOTTOM_FIELD_FIRST;
+  });
   refused(CUDAH264_ERROR_ARGUMENT, "regions is null", [](auto& frame) { frame.region_count = 1; });
   refused(CUDAH264_ERROR_INPUT, "plane 2", [](auto& frame) { frame.planes[2] = nullptr; });
   refused(CUDAH264_ERROR_INPUT, "stride", [](auto& frame) { frame.strides[0] = 63; });

@@ -298,7 +298,10 @@ TEST_P(FiltersTest, GiveTheBytesOfTheOrderlyCpuOnRandomStreams) {
                                       : TestImage::noise(static_cast<PixelFormat>(draw(0, 15)), size, frame);
       image.colour.full_range = draw(0, 3) == 0;
       image.regions = {{draw(-9, 99), draw(-9, 40), draw(0, 60), draw(0, 60)}};
-      const Filters filters{std::max(0, draw(-20, 100)), std::max(0, draw(-50, 100))};
+      image.colour.transfer = draw(14, 18);
+      image.field_order = static_cast<FieldOrder>(draw(0, 2));
+      const Filters filters{std::max(0, draw(-20, 100)), std::max(0, draw(-50, 100)), draw(0, 4) > 0,
+                            draw(0, 1) == 0};
       const Placement placement{static_cast<MemoryKind>(draw(0, 2)), draw(0, 1) == 0, draw(0, 3) == 0};
       ASSERT_EQ(tested.run(image, filters, placement), orderly.run(image, filters))
           << "stream " << stream << ", frame " << frame;

@@ -151,6 +151,8 @@ Grids IngestRig::run(const TestImage& source, const Filters& filters, const Plac
               .black = source.black,
               .white = source.white,
               .colour = source.colour,
+              .peak_nits = source.peak_nits,
+              .field_order = source.field_order,
               .memory = placement.memory,
               .regions = source.regions};
   std::vector<std::shared_ptr<uint8_t[]>> blocks;

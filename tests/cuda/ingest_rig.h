@@ -44,6 +44,8 @@ struct TestImage {
   std::vector<Region> regions;
   float black = 0;
   float white = 1;
+  int peak_nits = kUsualPeakNits;
+  FieldOrder field_order = FieldOrder::Progressive;
 
   static TestImage i420(Extent size, const std::function<int(int plane, int x, int y)>& value);
   static TestImage noise(PixelFormat format, Extent size, uint32_t seed);

@@ -3,6 +3,7 @@ cuda_test_sources = files(
   'commit_test.cpp',
   'convert_test.cpp',
   'deblock_test.cpp',
+  'deinterlace_test.cpp',
   'device_test.cpp',
   'filters_test.cpp',
   'importance_test.cpp',
@@ -19,6 +20,7 @@ cuda_test_sources = files(
   'ranked_test.cpp',
   'search_test.cpp',
   'tensor_test.cpp',
+  'tone_map_test.cpp',
 )
 
 cuda_tests = executable('cuda-tests', cuda_test_sources, dependencies: test_dependencies, override_options: test_options)

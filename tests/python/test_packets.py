@@ -7,7 +7,7 @@ import pytest
 from movies import clip, decode_packets, shows
 
 import cudah264
-from cudah264.session import Format, Picture, PixelFormat, Sei, SeiKind, Session
+from cudah264.session import Colour, Format, Picture, PixelFormat, Sei, SeiKind, Session
 
 
 def test_by_default_each_frame_comes_out_of_its_own_call():
@@ -96,6 +96,24 @@ def test_a_session_takes_planes_with_their_times_and_user_data():
     assert info.length_prefixed and info.pixel_aspect == Fraction(4, 3)
     assert info.avc_record[:2] == bytes([1, info.profile_idc])
     assert packet.pts == 7 and note in packet.data and packet.psnr[0] > 35
+
+
+@pytest.mark.parametrize("tune", ["zerolatency", "high-quality"])
+@pytest.mark.parametrize(("options", "first_row"), [({}, 0), ({"field_order": "bottom-first"}, 1)])
+def test_deinterlace_takes_arrays_for_interlaced_and_remembers_the_frame_before(tune, options, first_row):
+    frames = np.full((4, 48, 64, 3), 60, np.uint8)
+    frames[:, 1 - first_row :: 2] = 200
+    with cudah264.Encoder(64, 48, deinterlace=True, tune=tune, quantizer=4, **options) as encoder:
+        shown = decode_packets(encoder.encode(frames) + encoder.flush())
+    assert np.abs(shown[0] - 60.0).max() < 4, "the first field alone"
+    assert np.abs(shown[1:] - frames[1:].astype(float)).max() < 4, "both, since they stand still"
+
+
+@pytest.mark.parametrize(("pixels", "matrix"), [(PixelFormat.RGB_FLOAT32, 0), (PixelFormat.I420_10, 14)])
+def test_hdr_that_cannot_be_tone_mapped_keeps_its_tags_with_a_warning(pixels, matrix):
+    with Session({"tone-map": True, "backend": "cpu"}) as session:
+        assert session.open(Format(pixels, 64, 48, colour=Colour(9, 16, matrix))).colour.transfer == 16
+        assert any("stays HDR" in notice.text for notice in session.notices())
 
 
 def test_the_table_of_options_is_the_librarys():

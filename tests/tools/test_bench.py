@@ -258,6 +258,13 @@ def test_each_filter_runs_the_kernel_that_it_is_named_for(bench):
     assert column(rows, "cpu_element") == ["videoconvert"] * 5 + ["videoscale"] * 2 + [None, None]
 
 
+def test_both_deinterlacers_are_scored_against_the_frames_of_their_first_fields(bench):
+    rows = bench("deinterlacing --length 2")["deinterlacing"]
+    assert column(rows, "first_field") == ["top", "bottom"]
+    assert all(min(row["bwdif_db"], row["deinterlaced_db"]) > row["woven_db"] + 1 for row in rows)
+    assert min(column(rows, "gain_db")) > -0.5
+
+
 def test_the_file_encoder_is_timed_on_every_frame_of_a_looped_clip(bench):
     rows = bench("files ultrafast --length 20 --repeats 1 --decoder avdec_h264")["files"]
     assert column(rows, "program") == ["cudah264", "element", "cudah264"]

@@ -213,6 +213,19 @@ std::vector<Option> picture_options() {
        [](Wishes& w, const Value& v) { w.output_width = v.number; }},
       {natural("output-height", "Scale to this height; alone, it keeps the aspect ratio. 0 is off", kSide),
        [](Wishes& w, const Value& v) { w.output_height = v.number; }},
+      {boolean("deinterlace", "Make one progressive frame of each interlaced one, with no delay", false)
+           .live(),
+       [](Wishes& w, const Value& v) { w.filters.deinterlace = v.number != 0; }},
+      {choice("field-order", "Which frames deinterlace takes for interlaced, and in which order", 0,
+              {{0, "auto", "As each frame says"},
+               {1, "top-first", "All, with the top field first"},
+               {2, "bottom-first", "All, with the bottom field first"}})
+           .live(),
+       [](Wishes& w, const Value& v) {
+         if (v.number != 0) w.field_order = static_cast<FieldOrder>(v.number);
+       }},
+      {boolean("tone-map", "Turn HDR input, in PQ or HLG, into BT.709", false),
+       [](Wishes& w, const Value& v) { w.filters.tone_map = v.number != 0; }},
       {natural("denoise", "Strength of the noise filter in space and time", kStrength).live(),
        [](Wishes& w, const Value& v) { w.filters.denoise = v.number; }},
       {natural("background-blur", "Strength of the blur outside the regions of interest", kStrength).live(),

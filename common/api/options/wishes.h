@@ -17,6 +17,7 @@ inline constexpr int kGbrMatrix = 0;  // Table E-5.
 struct Wishes {
   Options options;  // All but the format, which follows from the frames'.
   Filters filters;
+  std::optional<FieldOrder> field_order;  // Of every frame, whatever it says itself.
   BackendChoice backend = BackendChoice::Auto;
   int device_id = -1;
   int output_width = 0;

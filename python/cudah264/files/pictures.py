@@ -8,7 +8,7 @@ from typing import NamedTuple
 import av
 import numpy as np
 
-from ..session import Colour, Format, Picture, PixelFormat, Plane, Range
+from ..session import Colour, FieldOrder, Format, Picture, PixelFormat, Plane, Range
 
 # What the encoder reads as it is. FFmpeg converts all else.
 _PIXEL_FORMATS = {
@@ -40,6 +40,7 @@ _UNSPECIFIED, _RESERVED = 2, 3
 _RGB_MATRIX = 0
 _CHROMA_IN_THE_CENTRE = 1
 _SCALER = "bicubic+accurate_rnd+full_chroma_int"
+HDR_TRANSFERS = {16: "PQ", 18: "HLG"}
 
 Filter = tuple[str, str]  # A name and its arguments.
 
@@ -56,17 +57,35 @@ _TURNS: dict[tuple[int, ...], list[Filter]] = {
 }
 
 
-def _turn_of(frame: av.VideoFrame) -> list[Filter]:
-    """The filters that make the frame look as a player shows it."""
+def _side_data(frame: av.VideoFrame) -> dict[str, bytes]:
+    """What the frame says of its rotation and its light."""
     # PyAV frees a PNG's colour profile twice if the side data is so much as listed.
     graph = av.filter.Graph()
     start = graph.add_buffer(
         width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)
     )
     graph.link_nodes(start, graph.add("sidedata", "delete:ICC_PROFILE"), graph.add("buffersink")).vpush(frame)
-    if (data := graph.vpull().side_data.get("DISPLAYMATRIX")) is None:
+    found = graph.vpull().side_data
+    names = "DISPLAYMATRIX", "CONTENT_LIGHT_LEVEL", "MASTERING_DISPLAY_METADATA"
+    return {name: bytes(data) for name in names if (data := found.get(name)) is not None}
+
+
+def _peaks(side_data: dict[str, bytes]) -> tuple[int, int]:
+    """MaxCLL and the mastering display's peak, in nits. Each is 0 where it is not known."""
+    content = mastering = 0
+    if data := side_data.get("CONTENT_LIGHT_LEVEL"):
+        (content,) = struct.unpack_from("i", data)
+    if data := side_data.get("MASTERING_DISPLAY_METADATA"):
+        *_, numerator, denominator, _, has_luminance = struct.unpack_from("22i", data)
+        mastering = numerator // denominator if has_luminance and denominator else 0
+    return max(content, 0), max(mastering, 0)
+
+
+def _turn_of(side_data: dict[str, bytes]) -> list[Filter]:
+    """The filters that make the frame look as a player shows it."""
+    if (data := side_data.get("DISPLAYMATRIX")) is None:
         return []
-    a, b, _, c, d, *_ = struct.unpack("9i", bytes(data))
+    a, b, _, c, d, *_ = struct.unpack("9i", data)
     if not (scale := math.hypot(a, b)) or not math.hypot(c, d):
         return []
     signs = tuple(0 if abs(term) < scale / 50 else 1 if term > 0 else -1 for term in (a, b, c, d))
@@ -132,11 +151,13 @@ class Fitter:
         is_jpeg: bool,
     ) -> None:
         """`first` is in software, and `pixels` is the format in which frames will come."""
-        self._turn = _turn_of(first)
+        side_data = _side_data(first)
+        self._turn = _turn_of(side_data)
         self._is_on_its_side = any(name == "transpose" for name, _ in self._turn)
         kind = self._upright(_kind_of(first, pixels, pixel_aspect))
         if kind.pixels not in _PIXEL_FORMATS:
-            kind = kind._replace(pixels="rgb24" if _is_rgb(pixels) else "yuv420p")
+            yuv = "yuv420p10le" if first.color_trc in HDR_TRANSFERS else "yuv420p"
+            kind = kind._replace(pixels="rgb24" if _is_rgb(pixels) else yuv)
         self._target = kind
         self._graph: tuple[_Kind, av.filter.Graph] | None = None
         colour = Colour(
@@ -147,17 +168,38 @@ class Fitter:
             _CHROMA_IN_THE_CENTRE if is_jpeg else 0,
         )
         aspect = kind.pixel_aspect.limit_denominator(0xFFFF // math.ceil(kind.pixel_aspect) or 1)
-        self.format = Format(_PIXEL_FORMATS[kind.pixels], kind.width, kind.height, frame_rate, aspect, colour)
+        self.format = Format(
+            _PIXEL_FORMATS[kind.pixels],
+            kind.width,
+            kind.height,
+            frame_rate,
+            aspect,
+            colour,
+            *_peaks(side_data),
+        )
 
     def fit(
-        self, frame: av.VideoFrame, pixels: av.VideoFormat, pixel_aspect: Fraction, gpu: int | None
+        self,
+        frame: av.VideoFrame,
+        pixels: av.VideoFormat,
+        pixel_aspect: Fraction,
+        gpu: int | None,
+        order: FieldOrder,
     ) -> Picture:
         """`pixels` is the layout of the frame's samples, also where it is on a GPU."""
         kind = _kind_of(frame, pixels, pixel_aspect)
         if self._turn or kind != self._target:
             frame, gpu = self._convert(frame, pixels, kind), None
         planes = [Plane(plane.buffer_ptr, plane.line_size) for plane in frame.planes]
-        return Picture(planes, frame, gpu)
+        return Picture(planes, frame, gpu, field_order=self._turned_order(order, kind))
+
+    def _turned_order(self, order: FieldOrder, kind: _Kind) -> FieldOrder:
+        """Fields that are no longer rows count as none."""
+        turns = {name for name, _ in self._turn}
+        if order == FieldOrder.PROGRESSIVE or turns - {"hflip", "vflip"}:
+            return FieldOrder.PROGRESSIVE
+        swapped = "vflip" in turns and kind.height % 2 == 0
+        return FieldOrder.TOP_FIRST if (order == FieldOrder.TOP_FIRST) != swapped else FieldOrder.BOTTOM_FIRST
 
     def _upright(self, kind: _Kind) -> _Kind:
         if not self._is_on_its_side:
@@ -197,7 +239,7 @@ class Fitter:
                 f":colorspace={matrix_in}:range={kind.range.value}",
             ),
             *self._turn,
-            ("scale", f"{width}:{height}:flags={_SCALER}{colour}"),
+            ("scale", f"{width}:{height}:flags={_SCALER}{colour}:interl=-1"),  # Fields are scaled apart.
         ]
         if (width, height) != (target.width, target.height):
             # An odd side would be rounded down, so the borders go onto a larger picture, which is cropped.

@@ -20,7 +20,7 @@ import av
 
 from ..containers import CONTAINERS, Container, container_for
 from ..errors import CancelledError, Error
-from ..session import NoticeKind, Session
+from ..session import FieldOrder, NoticeKind, Session
 from ..times import to_nanoseconds, to_ticks
 from . import nvdec, reading
 from .destination import Destination, FileDestination, PipeDestination
@@ -29,6 +29,7 @@ from .errors import SetupError, TranscodeError
 from .images import find_images
 from .input_bytes import POLL_SECONDS
 from .muxing import DiskFull, Muxer
+from .pictures import HDR_TRANSFERS
 from .properties import Settings, check_properties
 from .source import CUT_OFF, Input, Source
 from .video import Frame, Video
@@ -53,7 +54,7 @@ class Result:
     backend: str  # "cuda" or "cpu".
     device: str
     decoder: str  # The video's codec, such as "hevc" or "hevc on NVDEC".
-    notes: tuple[str, ...]  # What of the input is not in the output.
+    notes: tuple[str, ...]  # What of the input is changed, or is not in the output.
     frames_on_gpu: int = 0  # Those that never left it between the decoder and the encoder.
 
 
@@ -80,6 +81,7 @@ class _Job:
         self._muxer: Muxer | None = None
         self._early_packets: list[av.Packet[Any]] = []
         self._frames_sent = 0
+        self._has_noted_fields = False
         self._earliest_time = 0
         self._fraction_sent: float | None = None
         try:
@@ -163,15 +165,32 @@ class _Job:
             stated = self._reader.source.seconds
             self._frames_sent += 1
             self._fraction_sent = (time + frame.duration) / 1e9 / stated if stated else step.fraction_read
+            self._note_fields(frame)
             packets = self.session.send(frame.picture, pts=time, duration=frame.duration, sei=frame.sei)
             self._muxer.write_video(packets)
 
     def _begin(self, first: Frame) -> Muxer:
-        info = self.session.open(self._reader.video.format)
+        format = self._reader.video.format
+        info = self.session.open(format)
+        if (transfer := format.colour.transfer) in HDR_TRANSFERS and info.colour.transfer != transfer:
+            self.notes.append(
+                f"its HDR ({HDR_TRANSFERS[transfer]}) is tone-mapped to BT.709; --set tone-map=false keeps it"
+            )
         self.notes += [
             text.rstrip(".") for kind, text in self.session.notices() if kind == NoticeKind.WARNING
         ]
         return Muxer(self._reader.source, first.time, info, self._kind, self._destination, self.notes)
+
+    def _note_fields(self, frame: Frame) -> None:
+        if self._has_noted_fields or not frame.was_interlaced:
+            return
+        self._has_noted_fields = True
+        if self.session.get_option("deinterlace") == "0":
+            return
+        if frame.picture.field_order == FieldOrder.PROGRESSIVE:
+            self.notes.append("it stays interlaced, since it is rotated")
+        else:
+            self.notes.append("it is deinterlaced; --set deinterlace=false keeps its fields")
 
     def _fault_of_input(self, plays: bool) -> str:
         reader = self._reader

@@ -13,6 +13,7 @@ from ..session import Format, Picture, Sei, SeiKind
 from ..times import NANOSECONDS, to_nanoseconds
 from .decoding import VideoDecoder
 from .errors import TranscodeError
+from .fields import FieldOrders
 from .pictures import Fitter, has_transparency
 from .source import Source
 
@@ -25,6 +26,7 @@ class Frame(NamedTuple):
     time: int  # Nanoseconds on the input's clock.
     duration: int
     sei: list[Sei]
+    was_interlaced: bool  # As it was decoded.
 
 
 class _Loan:
@@ -53,6 +55,7 @@ class Video:
         self._keeps_captions = keeps_captions and source.video.codec_context.name in _CAPTIONED_CODECS
         self._notes = notes
         self._fitter: Fitter | None = None
+        self._orders = FieldOrders(source.video)
         self._time_base = source.video.time_base or Fraction(1, 25)
         self._first_coded_aspect = source.video.codec_context.sample_aspect_ratio
         self._aspect = source.video.sample_aspect_ratio or Fraction(1)
@@ -71,8 +74,16 @@ class Video:
             captions = frame.side_data.get("A53_CC") if self._keeps_captions else None
             sei = [Sei(SeiKind.CAPTIONS, bytes(captions))] if captions else []
             time, duration = self._time_of(frame)
-            picture = self._fitter.fit(frame, pixels, self._pixel_aspect(), self._gpu if on_gpu else None)
-            yield Frame(replace(picture, owner=_Loan(self._lent, picture.owner)), time, duration, sei)
+            picture = self._fitter.fit(
+                frame, pixels, self._pixel_aspect(), self._gpu if on_gpu else None, self._orders.of(frame)
+            )
+            yield Frame(
+                replace(picture, owner=_Loan(self._lent, picture.owner)),
+                time,
+                duration,
+                sei,
+                frame.interlaced_frame,
+            )
             while self._lent and self._lent[0][0]() is None:
                 self._lent.popleft()
 
@@ -85,6 +96,7 @@ class Video:
         is_jpeg = stream.codec_context.name == "mjpeg"
         fitter = Fitter(first, pixels, self._aspect, self._source.frame_rate, is_jpeg)
         self.format = fitter.format
+        self._orders.of(first)
         return fitter
 
     def _pixel_aspect(self) -> Fraction:

@@ -112,7 +112,7 @@ def test_a_file_that_is_named_like_a_pattern_is_one_file(encode):
 )
 def test_range_and_colour_are_kept(encode, options):
     ffmpeg(f"-f lavfi -i color=0x204060:size=96x64:duration=0.2 {options} in.mkv")
-    encode("in.mkv", "out.mp4")
+    encode("in.mkv", "out.mp4", "--set=tone-map=false")
     assert np.abs(shown("out.mp4") - shown("in.mkv")).max() <= 3
     (theirs,), (ours,) = tracks("in.mkv"), tracks("out.mp4")
     for field in ("color_range", "color_space", "color_primaries", "color_transfer"):

@@ -1,0 +1,99 @@
+"""Interlaced and HDR files come out progressive and in BT.709, and the command says so."""
+
+import numpy as np
+import pytest
+from media import ffmpeg, probe, shown, tracks
+
+FINE = "--set=quantizer=6"
+COLOURS = "color_space", "color_transfer", "color_primaries"
+
+
+# Soft waves of light and colour that move sideways.
+WAVES = "'128+60*sin((X+5*N)/5+Y/9)':'128+30*sin((X+5*N)/9)':128"
+
+
+def interlace(first, options):
+    """Gives the progressive frames at the times of the first fields."""
+    source = f'-f lavfi -i "nullsrc=s=96x64:r=50:d=0.16,format=yuv444p,geq={WAVES}"'
+    weave = f"tinterlace=interleave_{first},setfield={first[0]}ff,scale=interl=1"
+    ffmpeg(f"{source} -vf {weave} -flags +ildct+ilme -top {int(first == 'top')} {options}")
+    ffmpeg(f"{source} -c:v ffv1 -y progressive.mkv")
+    return shown("progressive.mkv")[::2]
+
+
+@pytest.mark.parametrize(
+    ("first", "name", "options"),
+    [
+        ("top", "in.mpg", "-c:v mpeg2video -q:v 1 -pix_fmt yuv420p"),
+        ("bottom", "in.mpg", "-c:v mpeg2video -q:v 1 -pix_fmt yuv420p"),
+        ("top", "in.ts", "-c:v h264 -qp 4 -pix_fmt yuv420p"),
+        ("bottom", "in.mp4", "-c:v h264 -qp 4 -pix_fmt yuv422p10le"),
+        ("bottom", "in.y4m", "-pix_fmt yuv411p"),  # As NTSC DV is.
+    ],
+)
+def test_an_interlaced_file_is_deinterlaced_unless_that_is_turned_off(encode, first, name, options):
+    wanted = interlace(first, f"{options} {name}")
+    assert encode(name, "on.mp4", FINE).err.count("it is deinterlaced") == 1
+    assert encode(name, "off.mp4", FINE, "--set=deinterlace=false").err == ""
+    assert np.abs(shown("on.mp4") - wanted).mean() < 5
+    assert np.abs(shown("off.mp4") - wanted).mean() > 15
+
+
+def test_a_recording_that_turns_interlaced_is_deinterlaced_from_there(encode):
+    wanted = interlace("bottom", "-c:v h264 -qp 4 -pix_fmt yuv420p later.h264")
+    ffmpeg("-i progressive.mkv -vf framestep=2 -qp 4 -pix_fmt yuv420p earlier.h264")
+    ffmpeg("-i concat:earlier.h264|later.h264 -c copy in.h264")
+    assert "it is deinterlaced" in encode("in.h264", "out.mp4", FINE).err
+    assert np.abs(shown("out.mp4") - np.concatenate([wanted, wanted])).mean(axis=(1, 2, 3)).max() < 5
+
+
+@pytest.mark.parametrize("degrees", [90, 180])
+def test_rotated_fields_are_deinterlaced_while_they_are_rows(encode, degrees):
+    wanted = interlace("top", "-c:v h264 -qp 4 -pix_fmt yuv420p upright.mp4")
+    ffmpeg(f"-i upright.mp4 -c copy -metadata:s:v rotate={degrees} in.mp4")
+    said = encode("in.mp4", "out.mp4", FINE).err
+    if degrees == 90:
+        assert "it stays interlaced" in said
+    else:
+        assert np.abs(shown("out.mp4") - wanted[:, ::-1, ::-1]).mean() < 5
+
+
+def make_hdr(name, transfer, code, pixels="yuv420p10le", parameters=""):
+    """A flat grey of this 10-bit code."""
+    np.repeat([code, 512], [96 * 64, 96 * 32]).astype("<u2").tofile("grey.yuv")
+    ffmpeg(
+        f"-f rawvideo -s 96x64 -pix_fmt yuv420p10le -i grey.yuv -pix_fmt {pixels} -c:v libx265 -y"
+        f" -color_primaries bt2020 -colorspace bt2020nc -color_trc {transfer}"
+        f" -x265-params log-level=none:lossless=1{parameters} {name}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("transfer", "name", "reference_white", "pixels"),
+    [
+        ("smpte2084", "PQ", 573, "yuv420p10le"),
+        ("arib-std-b67", "HLG", 721, "yuv420p10le"),
+        ("smpte2084", "PQ", 573, "yuv420p12le"),
+    ],
+)
+def test_hdr_is_tone_mapped_unless_that_is_turned_off(encode, transfer, name, reference_white, pixels):
+    make_hdr("upright.mp4", transfer, reference_white, pixels, ":max-cll=1000,400")
+    ffmpeg("-i upright.mp4 -c copy -metadata:s:v rotate=180 in.mp4")
+    assert f"its HDR ({name}) is tone-mapped to BT.709" in encode("in.mp4", "on.mp4", FINE).err
+    assert shown("on.mp4") == pytest.approx(0.9 * 255, abs=3)
+    (track,), (frame,) = tracks("on.mp4"), probe("on.mp4", "-show_frames")["frames"]
+    assert {part[colour] for part in (track, frame) for colour in COLOURS} == {"bt709"}
+    assert "light level" not in f"{track}{frame}"
+
+    assert encode("in.mp4", "off.mp4", FINE, "--set=tone-map=false").err == ""
+    assert tracks("off.mp4")[0]["color_transfer"] == transfer
+
+
+def test_the_files_own_peak_becomes_white(encode):
+    def level(parameters):
+        make_hdr("in.mkv", "smpte2084", 636, parameters=parameters)  # 400 nits.
+        encode("in.mkv", "out.mp4", FINE, "--overwrite")
+        return round(shown("out.mp4").mean())
+
+    display = ":master-display='G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(40000000,1)'"
+    assert level(display) < level("") < level(f"{display}:max-cll=400,100") == 255
