@@ -72,9 +72,8 @@ DEVICE int stillness_of(const Evidence& window) {
 }
 
 // The share of the second fields' detail that both have. It is none where only one has any, as after a cut.
-DEVICE int agreement(const Evidence& window) {
-  const int detail = window.detail + kLeastDetail;
-  return kWholeShare * greater(0, detail - window.disagreement) / detail;
+DEVICE int agreement(int detail, int disagreement) {
+  return kWholeShare * greater(0, detail + kLeastDetail - disagreement) / (detail + kLeastDetail);
 }
 
 // From the kept field alone, in 32nds of a level. It is a little sharper than a cubic.
@@ -115,12 +114,14 @@ DEVICE uint32_t quad_from_four_fields(const Neighbourhood& now, const Neighbourh
     UNROLL for (int column = i; column < i + kWindow; ++column) window += columns[column];
     const int own = i + kWindow / 2;
     const int still = later[2][own] + earlier[2][own];
-    const int wide_bend =
-        2 * still - pair_sum(far_second[0], far_second[1], i) - pair_sum(far_second[2], far_second[3], i);
-    const int fine_detail = 2 * (bend(later, own) + bend(earlier, own)) - wide_bend;
+    const int later_wide = 2 * later[2][own] - pair_sum(far_second[0], far_second[1], i);
+    const int earlier_wide = 2 * earlier[2][own] - pair_sum(far_second[2], far_second[3], i);
+    const int fine_detail = 2 * (bend(later, own) + bend(earlier, own)) - (later_wide + earlier_wide);
+    const int agreed = agreement(window.detail + magnitude(later_wide + earlier_wide),
+                                 window.disagreement + magnitude(later_wide - earlier_wide));
     const int moving =
         kWholeShare * interpolate(later[1][own] + later[3][own], pair_sum(far_kept[0], far_kept[1], i)) +
-        agreement(window) * fine_detail;
+        agreed * fine_detail;
 
     const int stillness = stillness_of(window);
     constexpr int kShift = 5 + 2 * kShareBits;
