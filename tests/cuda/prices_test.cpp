@@ -11,7 +11,7 @@ namespace {
 // Counts the bins that the arithmetic coder would get.
 struct BinCounter final : h264::BinSink {
   void bins(std::span<const h264::Bin> bins) override {
-    for (const h264::Bin bin : bins) ++counts.at(bin >> 16).at(bin & 1);
+    for (const h264::Bin bin : bins) ++counts.at(h264::context_of(bin)).at(h264::value_of(bin));
   }
   void pcm(std::span<const uint8_t>) override {}
 

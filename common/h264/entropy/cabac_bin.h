@@ -1,16 +1,18 @@
 // What binarisation hands to the arithmetic coder.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <cstring>
 
 namespace cudah264::h264 {
 
 // A decision, and any bypass bins that follow it: one after a 0, or up to kMaxBypassBins with kNoContext.
-// From the top, it holds ctxIdx, a byte of bypass bins, and a byte of the decision's value plus twice their
-// number.
-using Bin = uint32_t;
+// It holds ctxIdx, and below that a symbol: the decision's value, or a 1 with the bypass bins behind it.
+using Bin = uint16_t;
 
-inline constexpr int kMaxBypassBins = 8;
+inline constexpr int kMaxBypassBins = 4;
+inline constexpr int kSymbolBits = kMaxBypassBins + 1;
 inline constexpr int kContexts = 436;          // Frame coding in 4:2:0 needs no ctxIdx beyond these.
 inline constexpr int kTerminateContext = 276;  // For a 0. CabacEngine::terminate() codes the 1.
 inline constexpr int kNoContext = kContexts;   // Codes nothing: it carries bypass bins alone.
@@ -26,8 +28,25 @@ constexpr int context_count(bool full_chroma) {
   return kNoContext + 1 + (full_chroma ? 2 * kPlaneStride : 0);
 }
 
-constexpr Bin decision(unsigned ctx_idx, unsigned value) { return (ctx_idx << 16) + value; }
-// To be added to a decision. The first bin is the highest of `bits`.
-constexpr Bin then_bypass(unsigned bits, unsigned count) { return (bits << 8) + 2 * count; }
+constexpr Bin decision(unsigned ctx_idx, unsigned value) { return (ctx_idx << kSymbolBits) + value; }
+// To be added to a decision. The first bin is the highest of `bits`, and there is at least one.
+constexpr Bin then_bypass(unsigned bits, unsigned count) { return (1U << count) + bits; }
+
+// Bins whose contexts count from some first one, as many as a vector register holds.
+struct alignas(16) EightBins : std::array<Bin, 8> {
+  void write(unsigned first_context, Bin* out) const {
+    using Vector = Bin __attribute__((vector_size(16)));
+    Vector bins;
+    std::memcpy(&bins, data(), sizeof bins);
+    bins += decision(first_context, 0);
+    std::memcpy(out, &bins, sizeof bins);
+  }
+};
+
+constexpr unsigned context_of(Bin bin) { return bin >> kSymbolBits; }
+constexpr unsigned symbol_of(Bin bin) { return bin % (1U << kSymbolBits); }
+constexpr unsigned value_of(Bin bin) { return symbol_of(bin) == 1 ? 1 : 0; }
+
+static_assert(context_of(decision(context_count(true), 0)) == context_count(true));
 
 }  // namespace cudah264::h264

@@ -1,6 +1,9 @@
 #include "common/h264/entropy/cabac_bins.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
 #include <utility>
 #include <vector>
 
@@ -245,9 +248,8 @@ class MacroblockBinariser {
   static unsigned from_above(unsigned own, unsigned above) { return (own & 3) << 2 | (above & 12) >> 2; }
 
   void ref_indices(int list, unsigned used, unsigned origins) {
-    unsigned later = 0;
-    for (int q = 0; q < 4; ++q) later |= bit(mb_.inter.ref_idx[list][q] > 0) << q;
-    own_.later_refs[list] = later &= used;
+    const unsigned later = quadrants_from_ref(mb_, list, 1) & used;
+    own_.later_refs[list] = later;
     const unsigned left = to_the_left(later, left_.later_refs[list]);
     const unsigned above = from_above(later, above_.later_refs[list]);
     for (unsigned rest = used & origins; rest != 0; rest &= rest - 1) {
@@ -265,15 +267,20 @@ class MacroblockBinariser {
       out_ = cabac::escape_and_sign(ones - kPrefixBins, 3, value < 0, out_ + kPrefixBins);
       return;
     }
-    out_[ones] += then_bypass(bit(value < 0), bit(ones != 0)) - 1;
+    out_[ones] += then_bypass(bit(value < 0), 1) * bit(ones != 0) - 1;
     out_ += ones + 1;
   }
 
+  // By way of copies, which lets the compiler do all at once.
+  void note_vector_differences() {
+    const auto values = std::bit_cast<std::array<int16_t, 16>>(mb_.inter.mvd);
+    uint8_t sizes[16];
+    for (int i = 0; i < 16; ++i)
+      sizes[i] = std::min<int16_t>(std::max<int16_t>(values[i], -values[i]), kLargeMvd);
+    std::memcpy(own_.mvd, sizes, sizeof sizes);
+  }
+
   void vector_differences(int list, unsigned partitions) {
-    for (int q = 0; q < 4; ++q) {
-      own_.mvd[list][q][0] = std::min(std::abs(mb_.inter.mvd[list][q].x), kLargeMvd);
-      own_.mvd[list][q][1] = std::min(std::abs(mb_.inter.mvd[list][q].y), kLargeMvd);
-    }
     for (; partitions != 0; partitions &= partitions - 1) {
       const int q = std::countr_zero(partitions);
       const uint8_t* left = ((q & 1) != 0 ? own_ : left_).mvd[list][q ^ 1];
@@ -291,6 +298,7 @@ class MacroblockBinariser {
       used[list] = lists == 1 ? 15 : quadrants_using(mb_, list);
       if (slice_.active_refs[list] > 1) ref_indices(list, used[list], origins);
     }
+    note_vector_differences();
     for (int list = 0; list < lists; ++list) vector_differences(list, used[list] & origins);
   }
 
@@ -338,9 +346,10 @@ class RowBinariser {
   }
 
  private:
-  // A batch stays in the first-level cache, and ends only once in many macroblocks.
-  static constexpr int kBatchBins = 1024;
-  static constexpr int kMaxMacroblockBins = pcm_bytes(kPlanes > 1) * 21 + 1024;
+  // The arithmetic coder is slower at a batch's two ends, so a batch is several of its blocks.
+  static constexpr int kBatchBins = 16000;
+  // A level has at most two flags in the map, 14 bins of prefix, and 32 bypass bins.
+  static constexpr int kMaxMacroblockBins = pcm_bytes(kPlanes > 1) * 25 + 1024;
 
   // Sets up what the macroblocks before `first` would have left behind.
   void resume_at(size_t first, Neighbour* above) {

@@ -62,10 +62,10 @@ void ContextHistory::restart(int contexts) {
 void ContextHistory::add(std::span<const Bin> bins) {
   Values* const all = latest_.data();
   for (const Bin bin : bins) {
-    Values& latest = all[bin >> 16];
-    latest = 2 * latest + (bin & 1);
+    Values& latest = all[context_of(bin)];
+    latest = 2 * latest + value_of(bin);
     if (latest >> 63 != 0) [[unlikely]] {
-      full_.push_back({latest, bin >> 16});
+      full_.push_back({latest, context_of(bin)});
       latest = kNoValues;
     }
   }

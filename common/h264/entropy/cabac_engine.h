@@ -1,8 +1,9 @@
 // The arithmetic coder of 9.3.4.
 //
-// Binarisation only lists bins, and the coder then runs through the list in a loop that has no branch on
+// Binarisation only lists bins, and the coder then runs through the list in loops that have no branch on
 // them. That is faster than coding each bin where it arises: the list can be written without branches too,
-// by storing more bins than are needed and counting those that are.
+// by storing more bins than are needed and counting those that are. Each block of bins takes three steps: the
+// contexts adapt, the interval narrows in small groups of bins, and the groups are added to codILow.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +16,7 @@
 namespace cudah264::h264 {
 
 class CabacEngine {
-  using Steps = std::vector<uint16_t>;  // Each context's first, in the table of steps.
+  using Steps = std::vector<uint32_t>;  // Each context's first, in the table of steps.
 
  public:
   // Bins that were coded before the range at their start was known. An unlikely value leaves one of only four
@@ -50,13 +51,22 @@ class CabacEngine {
  private:
   static constexpr uint32_t kInitialRange = 510;
 
+  // The part of codILow that is not yet written: nine bits, then the queued ones, then a carry.
+  struct Low {
+    uint64_t value = 0;
+    int queued = 0;
+
+    void shift_and_add(int shift, uint64_t addend, uint8_t*& next);
+    void write(int bits, uint8_t*& next);
+  };
+
+  void add_groups(std::span<const uint64_t> ends);
   void add_low(const Draft& draft);
   void flush_low();
 
   BitWriter& out_;
-  uint64_t low_ = 0;  // Nine bits, then queued_ bits that are not yet written, then a carry.
+  Low low_;
   uint32_t range_ = kInitialRange;
-  int queued_ = 0;
   int64_t bins_ = 0;
   Steps steps_;
 };

@@ -58,65 +58,100 @@ inline constexpr uint8_t kLastInc8x8[64] = {0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 
                                             2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, 3, 3, 3, 3, 4, 4,
                                             4, 4, 4, 4, 4, 4, 5, 5, 5, 5, 6, 6, 6, 6, 7, 7, 7, 7, 8, 8, 8};
 
-inline constexpr auto kBins8x8 = [] {
-  std::array<std::array<Bin, 2>, 64> bins{};
-  for (int i = 0; i < 64; ++i) {
-    bins[i] = {decision(kSignificantInc8x8[i], 0), decision(kLastInc8x8[i], 0)};
+// The flags of four positions, none of them the last: by a quarter of a slot, and by which of the four have
+// levels.
+using MapQuarters = std::array<std::array<EightBins, 16>, 4>;
+
+template <bool kIs8x8>
+inline constexpr auto kMaps = [] {
+  // All categories of 4x4 blocks have their two kinds of flags equally far apart.
+  constexpr int kToLast =
+      kIs8x8 ? kLuma8x8.last - kLuma8x8.significant : kLuma4x4.last - kLuma4x4.significant;
+  std::array<MapQuarters, kIs8x8 ? 4 : 1> maps{};
+  for (size_t quarter = 0; quarter < 4 * maps.size(); ++quarter) {
+    for (unsigned four = 0; four < 16; ++four) {
+      Bin* out = maps[quarter / 4][quarter % 4][four].data();
+      for (size_t i = 4 * quarter; i < 4 * quarter + 4; ++i) {
+        const unsigned significant = four >> i % 4 & 1;
+        *out++ = decision(kIs8x8 ? kSignificantInc8x8[i] : i, significant);
+        if (significant != 0) *out++ = decision(kToLast + (kIs8x8 ? kLastInc8x8[i] : i), 0);
+      }
+    }
   }
-  return bins;
+  return maps;
 }();
 
 template <bool kIs8x8>
-Bin* significance_map(const Category& category, uint64_t positions, Bin* out) {
-  positions >>= category.first_position;
-  const int last = 63 - std::countl_zero(positions);
-  const Bin significant = decision(category.significant, 0);
-  const Bin last_flag = decision(category.last, 0);
-  for (int i = 0; i <= last; ++i, positions >>= 1) {
-    out[0] = significant + (kIs8x8 ? kBins8x8[i][0] : decision(i, 0)) + (positions & 1);
-    out[1] = last_flag + (kIs8x8 ? kBins8x8[i][1] : decision(i, 0));
-    out += 1 + (positions & 1);
+Bin* significance_map(const Category& category, const Levels& levels, Bin* out) {
+  uint64_t positions = levels.positions >> category.first_position;
+  const int last = 63 - __builtin_clzll(positions);
+  Bin* const end = out + last + 1 + levels.count;
+  for (const MapQuarters& slot : kMaps<kIs8x8>) {
+    for (const auto& quarter : slot) {
+      quarter[positions % 16].write(category.significant, out);
+      out += 4 + std::popcount(positions % 16);
+      positions /= 16;
+    }
+    if (positions == 0) break;
   }
-  out[-1] += 1;
-  return last == category.coefficients - 1 ? out - 2 : out;  // The final position goes without saying.
+  end[-1] += 1;
+  return last == category.coefficients - 1 ? end - 2 : end;  // The final position goes without saying.
 }
 
-// coeff_abs_level_minus1 and coeff_sign_flag. 9.3.3.1.3 depends on the levels so far only through a history:
-// 0 to 3 counts the ones while there is nothing larger, and 4 to 7 counts those that are larger.
-inline Bin* level_values(const Category& category, const Levels& levels, Bin* out) {
-  constexpr unsigned kPrefixBins = 14;
-  constexpr unsigned kUsualBins = 4;
-  struct History {
-    Bin first;
-    Bin later;         // Chroma DC has too few levels to reach its lower limit on these.
-    uint32_t next[2];  // After a one, and after anything larger.
-  };
-  static constexpr History kHistories[] = {
-      {decision(1, 0), decision(5, 0), {1, 4}}, {decision(2, 0), decision(5, 0), {2, 4}},
-      {decision(3, 0), decision(5, 0), {3, 4}}, {decision(4, 0), decision(5, 0), {3, 4}},
-      {decision(0, 0), decision(6, 0), {4, 5}}, {decision(0, 0), decision(7, 0), {5, 6}},
-      {decision(0, 0), decision(8, 0), {6, 7}}, {decision(0, 0), decision(9, 0), {7, 7}}};
-  const Bin offset = decision(category.level, 0);
-  const History* history = kHistories;
-  for (int i = levels.count - 1; i >= 0; --i) {
-    const int level = levels.values[i];
-    const unsigned ones = std::abs(level) - 1;
-    const Bin first = offset + history->first;
-    const Bin later = offset + history->later;
-    history = &kHistories[history->next[ones != 0 ? 1 : 0]];
-    // All ones, until the zero that ends them.
-    std::fill_n(out + 1, kUsualBins, later + 1);
-    out[0] = first + 1;
-    if (ones > kUsualBins) [[unlikely]] {
-      std::fill_n(out + 1, kPrefixBins, later + 1);
-      if (ones >= kPrefixBins) {
-        out = escape_and_sign(ones - kPrefixBins, 0, level < 0, out + kPrefixBins);
-        continue;
+// 9.3.3.1.3 depends on a block's levels so far only through a history: 0 to 3 counts the ones while there is
+// nothing larger, and 4 to 7 counts those that are larger.
+constexpr unsigned first_level_inc(unsigned history) { return history < 4 ? history + 1 : 0; }
+// Chroma DC has too few levels to reach its lower limit on this.
+constexpr unsigned later_level_inc(unsigned history) { return history < 4 ? 5 : history + 2; }
+constexpr unsigned history_after(unsigned history,
+                                 bool larger) {  // A digit for each history, from the right.
+  return (larger ? 0x7765'4444 : 0x7654'3321) >> 4 * history & 7;
+}
+
+inline constexpr int kUsualLevel = 8;
+
+// All the bins of a level, from -kUsualLevel up, and by history.
+inline constexpr auto kUsualLevels = [] {
+  std::array<std::array<EightBins, 8>, 2 * kUsualLevel + 1> all{};
+  for (int level = -kUsualLevel; level <= kUsualLevel; ++level) {
+    const int count = level < 0 ? -level : level;
+    for (unsigned history = 0; history < 8; ++history) {
+      for (int i = 0; i < count; ++i) {
+        all[level + kUsualLevel][history][i] =
+            decision(i == 0 ? first_level_inc(history) : later_level_inc(history),
+                     i + 1 < count ? 1 : then_bypass(level < 0 ? 1 : 0, 1));
       }
     }
-    out[ones] = (ones != 0 ? later : first) + then_bypass(level < 0 ? 1 : 0, 1);
-    out += ones + 1;
   }
+  return all;
+}();
+
+inline Bin* large_level(int first_context, unsigned history, int level, Bin* out) {
+  constexpr unsigned kPrefixBins = 14;
+  const unsigned ones = std::abs(level) - 1;
+  const Bin later = decision(first_context + later_level_inc(history), 0);
+  std::fill_n(out, 16, later + 1);
+  out[0] = decision(first_context + first_level_inc(history), 1);
+  if (ones >= kPrefixBins) return escape_and_sign(ones - kPrefixBins, 0, level < 0, out + kPrefixBins);
+  out[ones] = later + then_bypass(level < 0 ? 1 : 0, 1);
+  return out + ones + 1;
+}
+
+// coeff_abs_level_minus1 and coeff_sign_flag, for a block that has some.
+inline Bin* level_values(const Category& category, const Levels& levels, Bin* out) {
+  unsigned history = 0;
+  const int16_t* value = levels.values + levels.count;
+  do {
+    const int level = *--value;
+    const int size = std::abs(level);
+    if (size <= kUsualLevel) [[likely]] {
+      kUsualLevels[level + kUsualLevel][history].write(category.level, out);
+      out += size;
+    } else {
+      out = large_level(category.level, history, level, out);
+    }
+    history = history_after(history, size > 1);
+  } while (value != levels.values);
   return out;
 }
 
@@ -147,7 +182,7 @@ inline Bin* flagged_blocks(const Category& category, uint32_t slots, CodedNeighb
     *out++ = decision(category.coded_block_flag + neighbours.inc(slot), reader.has(slot) ? 1 : 0);
     if (!reader.has(slot)) continue;
     const Levels levels = reader.take();
-    out = significance_map<false>(category, levels.positions, out);
+    out = significance_map<false>(category, levels, out);
     out = level_values(category, levels, out);
   }
   return out;
@@ -187,7 +222,7 @@ Bin* luma_like_blocks(const Macroblock& mb, int plane, CodedNeighbours neighbour
       *out++ = decision(category.coded_block_flag + neighbours.inc(slot), levels.count > 0 ? 1 : 0);
       if (levels.count == 0) continue;
     }
-    out = significance_map<true>(category, levels.positions, out);
+    out = significance_map<true>(category, levels, out);
     out = level_values(category, levels, out);
   }
   return out;

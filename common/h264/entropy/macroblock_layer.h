@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <span>
 
 #include "common/h264/entropy/slice_data.h"
@@ -20,10 +21,19 @@ inline unsigned partition_origins(MbType type) {
   return kOrigins[static_cast<int>(type) - static_cast<int>(MbType::Inter16x16)];
 }
 
+// Bit q: the quadrant's ref_idx in `list` is at least `least`, which is 0 or 1. The four are compared in one
+// word.
+inline unsigned quadrants_from_ref(const Macroblock& mb, int list, unsigned least) {
+  static_assert(std::endian::native == std::endian::little);
+  constexpr uint32_t kSigns = 0x80808080;
+  const auto refs = std::bit_cast<uint32_t>(mb.inter.ref_idx[list]);
+  const uint32_t reached = ((refs | kSigns) - least * 0x01010101) & ~refs & kSigns;
+  return reached * 0x00204081 >> 28;
+}
+
 // Bit q: the record says that quadrant q is predicted from `list`, and not directly.
 inline unsigned quadrants_using(const Macroblock& mb, int list) {
-  unsigned quadrants = 0;
-  for (int q = 0; q < 4; ++q) quadrants |= static_cast<unsigned>(mb.inter.ref_idx[list][q] >= 0) << q;
+  const unsigned quadrants = quadrants_from_ref(mb, list, 0);
   return mb.type == MbType::Inter8x8 ? quadrants & ~mb.direct_quadrants : quadrants;
 }
 
@@ -103,7 +113,9 @@ struct Levels {
 // Hands out a macroblock's slots in their order.
 class SlotReader {
  public:
-  SlotReader(const Slice& slice, const Macroblock& mb) : next_(slice.payload.data() + offset_of_levels(mb)) {}
+  SlotReader(const Slice& slice, const Macroblock& mb)
+      : next_(slice.payload.data() + offset_of_levels(mb)),
+        end_(slice.payload.data() + slice.payload.size()) {}
 
   // This comes before each plane's slots, once all of the last plane's are taken.
   void begin_plane(const Macroblock& mb, int plane) { coded_ = slots_of_plane(mb, plane); }
@@ -124,8 +136,13 @@ class SlotReader {
     if (quarters == 1) return take();
     Levels block{0, joined, 0};
     for (unsigned rest = quarters; rest != 0; rest &= rest - 1) {
+      const bool room = end_ - next_ > 16;
       const Levels quarter = take();
-      std::copy_n(quarter.values, quarter.count, joined + block.count);
+      if (room) [[likely]] {  // A fixed length is much quicker to copy.
+        std::memcpy(joined + block.count, quarter.values, 16 * sizeof *joined);
+      } else {
+        std::copy_n(quarter.values, quarter.count, joined + block.count);
+      }
       block.positions |= quarter.positions << (16 * std::countr_zero(rest));
       block.count += quarter.count;
     }
@@ -134,6 +151,7 @@ class SlotReader {
 
  private:
   const uint16_t* next_;
+  const uint16_t* end_;
   uint32_t coded_ = 0;
 };
 
