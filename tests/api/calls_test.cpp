@@ -98,7 +98,7 @@ TEST(Calls, WithABadFrameChangeNothing) {
     frame.sei = &kNoUuid;
     frame.sei_count = 1;
   });
-  plain.open().send_frames(8);
+  plain.open().send_frames(9);
   EXPECT_EQ(spoilt.finish(), plain.finish());
 }
 
