@@ -90,6 +90,7 @@ class StreamInfo:
     most_in_flight: int
     average_kbps: int
     peak_kbps: int
+    lossless: bool
     parameter_sets: bytes
     avc_record: bytes
     length_prefixed: bool  # The option stream-format is avc.

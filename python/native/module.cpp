@@ -129,6 +129,7 @@ nb::object to_dict(const cudah264_stream_info& info) {
   fields["most_in_flight"] = info.most_in_flight;
   fields["average_kbps"] = info.average_kbps;
   fields["peak_kbps"] = info.peak_kbps;
+  fields["lossless"] = info.lossless != 0;
   fields["parameter_sets"] = nb::bytes(info.parameter_sets, info.parameter_sets_size);
   fields["avc_record"] = nb::bytes(info.avc_record, info.avc_record_size);
   return fields;

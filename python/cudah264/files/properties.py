@@ -12,9 +12,6 @@ from .errors import SetupError
 
 DEFAULT_PROPERTIES = {"tune": "high-quality"}
 
-# Each leaves alone the input that does not need it.
-_FILTERS = {"deinterlace": "true", "tone-map": "true"}
-
 _BOOLEANS = ("true", "yes", "t", "1", "false", "no", "f", "0")
 _CAPTION_MODES = ("insert", "insert-and-drop", "disabled", "0", "1", "2")
 # The element has these and the library does not. Only cc-insert bears on a file. None takes any text.
@@ -81,7 +78,7 @@ def with_defaults(properties: Mapping[str, str]) -> dict[str, str]:
 def check_properties(properties: Mapping[str, str]) -> Settings:
     """Raises SetupError for a name or a value that does not exist."""
     properties = with_defaults(properties)
-    options, trial = dict(_FILTERS), Session()
+    options, trial = {}, Session()
     for name, text in properties.items():
         wrong_value = f"{text!r} is not a value of the property {name}"
         if name in _ELEMENT_PROPERTIES:

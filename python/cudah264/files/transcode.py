@@ -81,6 +81,7 @@ class _Job:
         self._muxer: Muxer | None = None
         self._early_packets: list[av.Packet[Any]] = []
         self._frames_sent = 0
+        self._unset_filters = [name for name in ("deinterlace", "tone-map") if name not in settings.options]
         self._has_noted_fields = False
         self._earliest_time = 0
         self._fraction_sent: float | None = None
@@ -171,6 +172,9 @@ class _Job:
 
     def _begin(self, first: Frame) -> Muxer:
         format = self._reader.video.format
+        # Each filter leaves alone the input that does not need it. A lossless copy takes neither.
+        if not self.session.describe(format).lossless:
+            self.session.set_options(dict.fromkeys(self._unset_filters, True))
         info = self.session.open(format)
         if (transfer := format.colour.transfer) in HDR_TRANSFERS and info.colour.transfer != transfer:
             self.notes.append(
@@ -185,7 +189,7 @@ class _Job:
         if self._has_noted_fields or not frame.was_interlaced:
             return
         self._has_noted_fields = True
-        if self.session.get_option("deinterlace") == "0":
+        if self.session.get_option("deinterlace") != "1":
             return
         if frame.picture.field_order == FieldOrder.PROGRESSIVE:
             self.notes.append("it stays interlaced, since it is rotated")

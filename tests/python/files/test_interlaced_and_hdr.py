@@ -97,3 +97,12 @@ def test_the_files_own_peak_becomes_white(encode):
 
     display = ":master-display='G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(40000000,1)'"
     assert level(display) < level("") < level(f"{display}:max-cll=400,100") == 255
+
+
+def test_a_lossless_copy_keeps_its_fields_and_its_hdr_unless_a_filter_is_asked_for(encode):
+    interlace("top", "-c:v h264 -pix_fmt yuv420p -color_trc arib-std-b67 in.mp4")
+    assert encode("in.mp4", "copy.mp4", "--set=tune=lossless").err == ""
+    assert ffmpeg("-i copy.mp4 -f rawvideo -") == ffmpeg("-i in.mp4 -f rawvideo -")
+    filters = "--set=deinterlace=true", "--set=tone_map=true"
+    said = encode("in.mp4", "filtered.mp4", "--set=tune=lossless", *filters).err
+    assert "it is deinterlaced" in said and "not an exact copy of the input: HDR is tone-mapped" in said
