@@ -25,8 +25,9 @@ using Interval = uint64_t;
 
 constexpr int kRangeShift = 64 - kRangeBits;
 constexpr int kMarkShift = kRangeBits + kMaxBypassBins;
-constexpr int kMostShiftOfBin = 7;  // For the least of rangeTabLPS, and a sign.
-constexpr int kGroupBins = (kRangeShift - 1 - kMarkShift) / kMostShiftOfBin;
+// With its sign, a bin shifts by 7 only from a range below 384, and then leaves one that is not.
+constexpr int kMostShiftOfTwoBins = 7 + 6;
+constexpr int kGroupBins = (kRangeShift - 1 - kMarkShift) / kMostShiftOfTwoBins * 2;
 
 constexpr Interval kRangeUnit = Interval{1} << kRangeShift;
 constexpr Interval kLowUnit = Interval{1} << kMaxBypassBins;
@@ -130,7 +131,7 @@ inline Interval narrow(Interval interval, NarrowingOffset offset) {
 
 constexpr size_t kPairBins = size_t{2} * kGroupBins;  // A group in each half of a block.
 // Longer blocks have fewer guesses to mend, but crowd the first-level cache.
-constexpr size_t kBlockBins = 200 * kPairBins;
+constexpr size_t kBlockBins = 170 * kPairBins;
 
 // Leaves the interval at the end of each group in `ends`, and calls meanwhile() once for each bin. A bin has
 // to wait for the range that the last one left, so the two halves go side by side, the second from a guess.
