@@ -212,6 +212,7 @@ void PictureStages::propose() {
                               .split_shapes = effort_.split_shapes,
                               .priced_options = effort_.priced_options,
                               .quiet_saving = effort_.quiet_saving,
+                              .splits_always = effort_.splits_always,
                               .integer_matches = workspace_.integer_matches,
                               .subpel_matches = workspace_.subpel_matches,
                               .proposals = workspace_.proposals},
@@ -365,8 +366,10 @@ ResidualCoding PictureStages::residual_for_pricing() const {
 IntraChoices PictureStages::intra_choices() const {
   const ResidualCoding residual = residual_for_coding();
   const bool split = used(effort_.split_intra, plan_.type) && !residual.drop_levels;
-  return {.try_8x8 = split && residual.transform_8x8,
-          .try_4x4 = split && (!residual.transform_8x8 || used(effort_.both_splits, plan_.type)),
+  // Without a transform, larger blocks gain nothing.
+  const bool large = residual.transform_8x8 && !settings_.options.lossless;
+  return {.try_8x8 = split && large,
+          .try_4x4 = split && (!large || used(effort_.both_splits, plan_.type)),
           .header_price = settings_.prices.modes.intra};
 }
 

@@ -34,6 +34,8 @@ struct Effort {
   int bipred_rounds;
   // How many of the shapes 16x8, 8x16 and 8x8 are refined, the most promising first.
   int split_shapes;
+  // Whether they are refined even where their integer-pel matches promise nothing.
+  bool splits_always;
   // How many of the searched candidates are priced by rate and distortion, up to 4.
   int priced_options;
   // How many of the neighbours' motions the commit stage tries beside skip, up to 2.

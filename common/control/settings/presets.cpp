@@ -22,6 +22,7 @@ constexpr PresetRow kUltrafast{
     .effort = {.subpel_rounds = 2,
                .bipred_rounds = 0,
                .split_shapes = 0,
+               .splits_always = false,
                .priced_options = 1,
                .neighbour_options = 0,
                .polish_passes = 0,
@@ -146,5 +147,27 @@ constexpr auto kRows = [] {
 }  // namespace
 
 const PresetRow& preset_row(Preset preset) { return kRows.at(static_cast<size_t>(preset)); }
+
+// Every picture is as good as its neighbour, so the nearest predicts best, and a B pyramid mostly loses. With
+// no levels to choose, the kernels have time for more candidates, and entropy coding bounds the speed anyway.
+PresetRow lossless_row(Preset preset) {
+  PresetRow row = preset_row(preset);
+  Effort& effort = row.effort;
+  row.bframes = row.lookahead = 0;
+  row.adaptive_prices = false;
+  effort.intra = UsedIn::All;
+  effort.intra_budget = 0;
+  effort.split_reach = 400;
+  if (preset >= Preset::Superfast) {
+    effort.split_intra = UsedIn::All;
+    effort.split_shapes = 3;
+    effort.splits_always = true;
+    effort.priced_options = 4;
+    effort.both_transforms = true;
+  }
+  if (preset >= Preset::Faster) ++effort.polish_passes;
+  if (preset >= Preset::Slow) ++effort.polish_passes;
+  return row;
+}
 
 }  // namespace cudah264

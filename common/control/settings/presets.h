@@ -25,5 +25,6 @@ struct PresetRow {
 };
 
 const PresetRow& preset_row(Preset preset);
+PresetRow lossless_row(Preset preset);
 
 }  // namespace cudah264

@@ -8,7 +8,7 @@ const Prices& prices_for(bool cabac) {
                    .levels_8x8 = {52, 12, 40, 24},
                    .block_group = 16,
                    .any_levels = 36,
-                   .exact = {20, 32, 20, 12, 24, 48}},
+                   .exact = {.nonzero = 22, .escape = 16, .block = 24, .bin = 10}},
       .modes =
           {.skip = 4, .skip_step = 10, .direct = 36, .inter = 8, .partition = 44, .intra = 184, .vector = 11},
       .surcharges_4x4 = {0, 0, 0, 16},
@@ -18,7 +18,7 @@ const Prices& prices_for(bool cabac) {
                    .levels_8x8 = {68, 6, 40, 96},
                    .block_group = 24,
                    .any_levels = 16,
-                   .exact = {20, 32, 20, 24, 24, 48}},
+                   .exact = {.nonzero = 22, .escape = 24, .block = 24, .bin = 0}},
       .modes =
           {.skip = 4, .skip_step = 0, .direct = 48, .inter = 8, .partition = 28, .intra = 176, .vector = 16},
       .surcharges_4x4 = {},

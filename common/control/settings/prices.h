@@ -13,14 +13,13 @@ struct LevelPrices {
   int block;     // A block that has levels, over one that has none.
 };
 
-// Of lossless levels. These are near the true lengths, since they also say when I_PCM is the shorter.
+// Of lossless levels, beside the entropy of each block's own.
 struct ExactPrices {
-  int position;   // Each sample up to the last level, whatever its value.
-  int nonzero;    // A level of one, over a zero.
-  int doubling;   // Each doubling of a level,
-  int escape;     // and each of what a large one has beyond 13.
-  int block;      // A block that has levels, over one that has none.
-  int block_8x8;  // What an 8x8 block adds to that.
+  int nonzero;  // The sign of a level, and the flag that says whether it is the last.
+  int escape;   // Each bit of a large level's Exp-Golomb code.
+  int block;    // A block that has levels, over one that has none.
+  // The least for a bin. A picture with more than four bins to three bits has to be padded (7.4.2.10).
+  int bin;
 };
 
 struct ResidualPrices {

@@ -155,7 +155,7 @@ void choose_tools(Settings& settings, const PresetRow& preset) {
   if (settings.bframes == 0) settings.effort.good_match.for_further_references = 0;
   if (!preset.b_partitions) settings.b_effort.split_shapes = 0;
   settings.prices = prices_for(sequence.cabac);
-  settings.adaptive_prices = sequence.cabac && preset.adaptive_prices && !options.lossless;
+  settings.adaptive_prices = sequence.cabac && preset.adaptive_prices;
 }
 
 void choose_level(Settings& settings) {
@@ -295,7 +295,7 @@ Settings resolve(const Options& options) {
   settings.stream.sequence.format = format;
   settings.stream.sequence.lossless = options.lossless;
   if (options.lossless) settings.options.rate = {.mode = RateMode::ConstantQp, .quantizer = 0, .qp_max = 0};
-  const PresetRow& preset = preset_row(options.preset);
+  const PresetRow preset = options.lossless ? lossless_row(options.preset) : preset_row(options.preset);
   choose_key_frames(settings);
   choose_structure(settings, preset);
   choose_tools(settings, preset);

@@ -12,27 +12,40 @@ inline constexpr int kInexact = 1 << 22;
 // CABAC's magnitudes are unary below this, and from here on both codings escape to longer codes.
 inline constexpr int kFirstEscapedLevel = 15;
 
-// In sixteenths of a bit, over a zero. Both codings adapt within a few levels, and so the length goes by the
-// logarithm, which is taken to a quarter.
-DEVICE int exact_level_price(const ExactPrices& prices, int level) {
-  const auto size = static_cast<uint32_t>(magnitude(level));
-  if (size == 0) return 0;
-  return prices.nonzero + prices.doubling * highest_bit(size * size * size * size) / 4 +
-         (size >= kFirstEscapedLevel ? prices.escape * highest_bit(size - kFirstEscapedLevel + 2) : 0);
+// The length of so many bins of each value, in sixteenths of a bit, from a coder that is learning their odds.
+// It starts as if it had seen `prior` quarters of a bin of each.
+DEVICE int learnt_length(int zeros, int ones, int prior) {
+  const int all = log2_q8(4 * (zeros + ones) + 2 * prior);
+  return (zeros * (all - log2_q8(4 * zeros + prior)) + ones * (all - log2_q8(4 * ones + prior))) >> 4;
 }
 
-// What some levels of a block add up to.
-struct ExactRun {
-  int price = 0;
-  int length = 0;  // Up to and including the last level, in scan order.
+// Sums up some of a block's levels. There are so many that both codings adapt to them within a block or two,
+// and so the block's own statistics give its length.
+struct ExactLevels {
+  int count = 0;    // Of those that are not zero.
+  int unary = 0;    // Their magnitudes beyond one, up to the escape.
+  int escapes = 0;  // The bits that follow the escapes.
 
-  DEVICE void add(const ExactPrices& prices, int position, int level) {
-    price += exact_level_price(prices, level);
-    if (level != 0) length = greater(length, position + 1);
+  DEVICE void add(int level) {
+    const int size = magnitude(level);
+    count += int{size != 0};
+    unary += clip3(1, kFirstEscapedLevel, size) - 1;
+    if (size >= kFirstEscapedLevel) escapes += 2 * highest_bit(size - kFirstEscapedLevel + 1) + 1;
   }
-  // Of a whole block.
-  [[nodiscard]] DEVICE int total(const ExactPrices& prices) const {
-    return length == 0 ? 0 : price + prices.position * length + prices.block;
+
+  // In sixteenths of a bit, where these are all the levels of a block of so many samples.
+  [[nodiscard]] DEVICE int price(const ExactPrices& prices, int samples) const {
+    if (count == 0) return 0;
+    return prices.block + prices.nonzero * count + unary + prices.escape * escapes +
+           learnt_length(samples - count, count, 3 * samples / 2) + learnt_length(count, unary, samples / 2);
+  }
+
+  // A 4x4 block's length in whole bits, to compare with I_PCM. It has none of the margins that steer choices.
+  [[nodiscard]] DEVICE int length(const ExactPrices& prices) const {
+    if (count == 0) return 0;
+    const int coded = 17 * count + prices.escape * escapes + learnt_length(16 - count, count, 8) +
+                      learnt_length(count, unary, 8);
+    return greater(coded, prices.bin * (16 + 3 * count + unary + escapes)) / 16;
   }
 };
 
@@ -40,7 +53,7 @@ DEVICE int exact_level(const Block4& source, const Block4& prediction, int x, in
   return byte_of(source.rows[y], x) - byte_of(prediction.rows[y], x);
 }
 
-// One lane's 4x4 block. With `separate_dc`, its first sample goes elsewhere.
+// One lane's 4x4 block.
 class BlockBypass {
  public:
   struct Trial {};
@@ -49,10 +62,9 @@ class BlockBypass {
       : prices_(coding.prices.exact), place_(place) {}
 
   DEVICE int price(const Block4& source, const Block4& prediction, Trial& /*trial*/) const {
-    ExactRun run;
-    UNROLL for (int i = 0; i < 16; ++i)
-        run.add(prices_, h264::scan_position(4, i % 4, i / 4), exact_level(source, prediction, i % 4, i / 4));
-    return place_.cost_of(run.total(prices_));
+    ExactLevels levels;
+    UNROLL for (int i = 0; i < 16; ++i) levels.add(exact_level(source, prediction, i % 4, i / 4));
+    return place_.cost_of(levels.price(prices_, 16));
   }
 
   DEVICE static Block4 code(const Block4& source, const Block4& prediction, const Trial& /*trial*/,
@@ -126,21 +138,21 @@ class Bypass8x8 {
                    const Lanes<Bytes8>& prediction, Transposer& /*scratch*/)
       : source_(source) {
     const ExactPrices& prices = coding.prices.exact;
-    const auto runs = per_lane([&](int lane) {
-      ExactRun run;
-      each_of_row(lane, prediction[lane], [&](int position, int level) { run.add(prices, position, level); });
-      return run;
+    const auto rows = per_lane([&](int lane) {
+      ExactLevels levels;
+      UNROLL for (int x = 0; x < 8; ++x) levels.add(byte_of(source[lane], x) - byte_of(prediction[lane], x));
+      return levels;
     });
-    const auto price = group_sum<8>(per_lane([&](int lane) { return runs[lane].price; }));
-    const auto negated_length = group_minimum<8>(per_lane([&](int lane) { return -runs[lane].length; }));
+    const auto counts = group_sum<8>(per_lane([&](int lane) { return rows[lane].count; }));
+    const auto unary = group_sum<8>(per_lane([&](int lane) { return rows[lane].unary; }));
+    const auto escapes = group_sum<8>(per_lane([&](int lane) { return rows[lane].escapes; }));
     costs_ = per_lane([&](int lane) {
-      const ExactRun block{price[lane], -negated_length[lane]};
-      if (block.length == 0) return ResidualCost{0, 0};
-      return ResidualCost{place.cost_of(block.total(prices) + prices.block_8x8), kInexact};
+      if (counts[lane] == 0) return ResidualCost{0, 0};
+      const int price = ExactLevels{counts[lane], unary[lane], escapes[lane]}.price(prices, 64);
+      const int lean = clip3(-kMostLean, kMostLean, kLeanPerStep * (64 - counts[lane] - unary[lane]));
+      return ResidualCost{place.cost_of(greater(16, price + lean)), kInexact};
     });
   }
-
-  [[nodiscard]] DEVICE const Lanes<ResidualCost>& costs() const { return costs_; }
 
   [[nodiscard]] DEVICE ResidualCost total() const {
     const int coded = sum(per_lane([&](int lane) { return lane % 8 == 0 ? costs_[lane].coded : 0; }));
@@ -152,21 +164,20 @@ class Bypass8x8 {
     each_lane([&](int lane) {
       int16_t* slots = slots_of(lane);
       if (slots == nullptr) return;
-      each_of_row(lane, rows[lane],
-                  [&](int position, int level) { slots[position] = static_cast<int16_t>(level); });
+      UNROLL for (int x = 0; x < 8; ++x) {
+        slots[byte_of(scan_positions(x), lane % 8)] =
+            static_cast<int16_t>(byte_of(source_[lane], x) - byte_of(rows[lane], x));
+      }
     });
     rows = source_;
     return per_lane([](int) { return 0; });
   }
 
  private:
-  // visit(scan position, level) along the lane's row.
-  template <class F>
-  DEVICE void each_of_row(int lane, const Bytes8& prediction, F visit) const {
-    UNROLL for (int x = 0; x < 8; ++x) {
-      visit(byte_of(scan_positions(x), lane % 8), byte_of(source_[lane], x) - byte_of(prediction, x));
-    }
-  }
+  // Without a transform, the block size only chooses among CABAC's contexts. Those of 8x8 blocks are made to
+  // take the residuals that are above one in the mean, so that each set sees levels that are alike.
+  static constexpr int kLeanPerStep = 4;
+  static constexpr int kMostLean = 200;
 
   Lanes<Bytes8> source_;
   Lanes<ResidualCost> costs_;

@@ -79,16 +79,16 @@ DEVICE int survey_slot(const ExactPrices& prices, h264::MbType type, const Level
   uint32_t mask = 0;
   int total = 0;
   int largest = 0;
-  ExactRun exact;
+  ExactLevels exact;
   UNROLL for (int i = 0; i < 16; ++i) {
     const int size = i < length ? magnitude(levels.slots[lesser(slot, h264::kSlots - 1)][i]) : 0;
     mask |= size != 0 ? 1U << i : 0;
     total += highest_bit(size | 1);
     largest = greater(largest, size);
-    if constexpr (Mode::kLossless) exact.add(prices, i, size);
+    if constexpr (Mode::kLossless) exact.add(size);
   }
   found = mask;
-  if constexpr (Mode::kLossless) return exact.total(prices) / 16;
+  if constexpr (Mode::kLossless) return exact.length(prices);
   return largest > kLargestLevel ? kMostLevelBits<Mode> : 2 * total + 3 * count_bits(mask);
 }
 

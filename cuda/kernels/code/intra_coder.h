@@ -101,9 +101,10 @@ class IntraCoder {
     return {shared_.cost + total.cost, total.overflows};
   }
 
-  // For each block in turn, luma's mismatch picks three modes, and they and the predicted mode are coded side
+  // For each block in turn, luma's SATD picks three modes, and they and the predicted mode are coded side
   // by side. Gives up once the cost passes `limit`.
   DEVICE IntraCost code_8x8(int limit) {
+    if (Mode::kLossless) return {kUnaffordable, false};  // Nobody asks, and this keeps the kernels small.
     IntraResult<Mode>& result = scratch_.split[0];
     IntraCost total = shared_;
     NO_UNROLL for (int index = 0; index < 4; ++index) {
@@ -117,18 +118,14 @@ class IntraCoder {
         make_palettes<8>(scratch_.surround[plane], result.samples[plane],
                          per_lane([&](int) { return block; }), &scratch_.palette_8x8);
         if (step.index == 0) modes = shortlist_8x8(block, predicted);
-        const auto source_of = [&](int lane) {
-          return &scratch_.source[plane].luma[block.y + lane % 8][block.x];
-        };
         auto rows = per_lane([&](int lane) {
-          const auto half = [&](int x) {
-            return in_mode(scratch_.palette_8x8.template predict<8>(modes[lane], x, lane % 8), modes[lane],
-                           source_of(lane) + x, 16, x, lane % 8);
-          };
-          return Bytes8{half(0), half(4)};
+          return Bytes8{scratch_.palette_8x8.template predict<8>(modes[lane], 0, lane % 8),
+                        scratch_.palette_8x8.template predict<8>(modes[lane], 4, lane % 8)};
         });
-        const auto source = per_lane([&](int lane) { return load<Bytes8>(source_of(lane)); });
-        const LargeBlocks<Mode> residual(coding_, place_.in_plane(plane), source, rows, scratch_.transposer);
+        const auto source = per_lane([&](int lane) {
+          return load<Bytes8>(&scratch_.source[plane].luma[block.y + lane % 8][block.x]);
+        });
+        const Residual8x8 residual(coding_, place_.in_plane(plane), source, rows, scratch_.transposer);
         if (step.prices())
           costs = per_lane([&](int lane) { return costs[lane] + residual.costs()[lane].coded; });
         if (step.chooses()) {
@@ -229,13 +226,11 @@ class IntraCoder {
   using RankedMode = Ranked<16>;
 
   // The prediction of samples that lie at (x, y) in their block, and at `source` in the scratch.
-  DEVICE static uint32_t in_mode(uint32_t prediction, int mode, const uint8_t* source, int stride, int x,
-                                 int y) {
-    return Mode::kLossless ? follow_neighbours(prediction, mode, source, stride, x, y) : prediction;
-  }
   DEVICE static Block4 in_mode(Block4 prediction, int mode, const uint8_t* source, int stride, int x, int y) {
-    UNROLL for (int i = 0; i < 4; ++i) prediction.rows[i] =
-        in_mode(prediction.rows[i], mode, source + i * stride, stride, x, y + i);
+    if constexpr (Mode::kLossless) {
+      UNROLL for (int i = 0; i < 4; ++i) prediction.rows[i] =
+          follow_neighbours(prediction.rows[i], mode, source + i * stride, stride, x, y + i);
+    }
     return prediction;
   }
 
@@ -276,19 +271,17 @@ class IntraCoder {
   // predicted.
   [[nodiscard]] DEVICE Lanes<int> shortlist_8x8(const IntraBlock& block, int predicted) const {
     const auto mode_of = [&](int lane) { return lane / 4 + (lane / 4 >= predicted ? 1 : 0); };
-    const auto errors = group_sum<4>(per_lane([&](int lane) {
+    const auto satds = group_sum<4>(per_lane([&](int lane) {
       const int x = 4 * (lane & 1);
       const int y = 2 * (lane & 2);
-      const uint8_t* source = &scratch_.source[0].luma[block.y + y][block.x + x];
-      return mismatch(load_block4(source, 16),
-                      in_mode(scratch_.palette_8x8.template predict_block<8>(mode_of(lane), x, y),
-                              mode_of(lane), source, 16, x, y));
+      return satd_4x4(load_block4(&scratch_.source[0].luma[block.y + y][block.x + x], 16),
+                      scratch_.palette_8x8.template predict_block<8>(mode_of(lane), x, y));
     }));
     auto modes = per_lane([&](int) { return predicted; });
     RankedMode previous = RankedMode::of(-1, 15);
     UNROLL for (int rank = 1; rank < 4; ++rank) {
       previous = cheapest(per_lane([&](int lane) {
-        const RankedMode own = RankedMode::of(errors[lane], mode_of(lane));
+        const RankedMode own = RankedMode::of(satds[lane], mode_of(lane));
         return allows(block, mode_of(lane)) && previous < own ? own : RankedMode::none(h264::kDcDirection);
       }));
       modes = per_lane([&](int lane) { return lane / 8 == rank ? previous.index() : modes[lane]; });

@@ -17,7 +17,7 @@ constexpr int kChangesPerStep = 12;   // A change costs as much again if it is b
 constexpr int kUnforeseen = 16;
 constexpr int kUsualPersistence = 2 * 256;  // In 256ths of a doubling. It leaves the QP alone.
 // Without distortion, only the searches need to know what a bit is worth. Any cost will do for the rest.
-constexpr uint16_t kLosslessSadPerBit = 24;
+constexpr uint16_t kLosslessSadPerBit = 16;
 constexpr int kLosslessBitCost = 64;
 
 struct Scratch {

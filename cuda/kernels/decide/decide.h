@@ -68,11 +68,12 @@ struct ProposeModes {
   VectorLimits limits;
   ResidualCoding residual;
   ModePrices prices;
-  int subpel_rounds;  // These five are as in Effort.
+  int subpel_rounds;  // These six are as in Effort.
   int bipred_rounds;
   int split_shapes;
   int priced_options;
   QuietSaving quiet_saving;
+  bool splits_always;
   const IntegerPelMatch* integer_matches;
   const SubpelMatch* subpel_matches;
 

@@ -106,7 +106,7 @@ class Proposer {
         }
         gain = greater(gain, saved);
       }
-      return gain > 0 ? Rank::of(-gain, lane) : Rank::none();
+      return gain > 0 || k_.splits_always ? Rank::of(-gain, lane) : Rank::none();
     });
     for (int i = 0; i < k_.split_shapes; ++i) {
       const Rank best = cheapest(promises);
