@@ -192,6 +192,7 @@ GstFlowReturn Stream::handle_frame(Owned<GstVideoCodecFrame> frame) {
     flow = running_->drop(std::move(frame));
   } else {
     flow = submit(std::move(frame), buffer.get(), *properties);
+    post_notices(element_, encoder_);
   }
   return flow != GST_FLOW_OK ? flow : std::exchange(unreported_flow_, GST_FLOW_OK);
 }

@@ -105,11 +105,11 @@ h264::Colour coded_colour(const cudah264_format& format, const Wishes& wishes,
   return colour;
 }
 
-// 4:4:4 would add only bits to 4:2:0 and grey, but it can have an odd side.
 h264::Chroma coded_chroma(const cudah264_format& format, const Wishes& wishes) {
   using enum h264::Chroma;
   if (wishes.chroma) return *wishes.chroma;
-  if (wishes.options.profile != h264::Profile::High444) return Yuv420;
+  if (!wishes.options.lossless) return wishes.options.profile == h264::Profile::High444 ? Yuv444 : Yuv420;
+  // Grey is exact in either, but only 4:4:4 can have an odd side.
   const PixelFormat pixels = pixels_of(format);
   const bool odd = format.width % 2 != 0 || format.height % 2 != 0;
   return has_more_chroma_than_420(pixels) || (pixels == PixelFormat::Gray8 && odd) ? Yuv444 : Yuv420;

@@ -78,6 +78,7 @@ cudah264_format format_of(const GstVideoCodecState& input) {
                               : colorimetry.range == GST_VIDEO_COLOR_RANGE_16_235 ? CUDAH264_RANGE_LIMITED
                                                                                   : CUDAH264_RANGE_USUAL,
                      .chroma_location = chroma_location(stated_chroma_site(input))},
+          .has_alpha = GST_VIDEO_INFO_HAS_ALPHA(&info),
           .content_peak_nits = content.max_content_light_level,
           .mastering_peak_nits =
               static_cast<int32_t>(mastering.max_display_mastering_luminance / kMasteringUnitsPerNit)};

@@ -32,6 +32,13 @@ Owned<GstCaps> source_template_caps();
 // What downstream takes of the template; all of it while the pad is not linked.
 Owned<GstCaps> downstream_caps(GstPad* source_pad);
 
+bool asks_for_lossless(const PropertySnapshot& properties);
+
+// Whether this structure of downstream's caps would get 4:4:4 from input that has it, and whether it asks for
+// planes of G, B and R.
+bool gets_full_chroma(const GstStructure* wanted, bool lossless);
+bool gets_gbr(const GstStructure* wanted, bool lossless);
+
 // Tries its offers on `encoder`, which has the properties' options, and leaves it with the best one's.
 // Throws a Failure where there is no such stream.
 Agreement agree(cudah264_encoder* encoder, const GstVideoCodecState& input,

@@ -20,6 +20,7 @@ element_tests = executable(
   'errors_test.cpp',
   'events_test.cpp',
   'gpu_test.cpp',
+  'high_444_test.cpp',
   'input_test.cpp',
   'main.cpp',
   'muxers_test.cpp',

@@ -175,9 +175,6 @@ TEST(Properties, WhatCannotBeHonouredWarnsOnTheBus) {
   EXPECT_THAT(Rig("option-string=deblock=1").messages.warnings(), ElementsAre(HasSubstr("option-string")));
   EXPECT_THAT(Rig("pass=pass1").messages.warnings(), ElementsAre(HasSubstr("multipass")));
   EXPECT_THAT(Rig("multi-pass=two-pass").messages.warnings(), ElementsAre(HasSubstr("multipass")));
-  EXPECT_THAT(Rig("preset=lossless").messages.warnings(), ElementsAre(HasSubstr("lossless")));
-  EXPECT_THAT(Rig("tune=lossless").messages.warnings(), ElementsAre(HasSubstr("lossless")));
-  EXPECT_THAT(Rig("pass=quant quantizer=0").messages.warnings(), ElementsAre(HasSubstr("lossless")));
   EXPECT_THAT(Rig("subme=7 option-string=\"\"").messages.warnings(), IsEmpty());
 }
 

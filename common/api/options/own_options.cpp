@@ -270,12 +270,12 @@ std::vector<Option> receiver_options() {
                {number_of(ConstrainedHigh), "constrained-high", "No B-frames"},
                {number_of(High), "high", "All tools"},
                {number_of(ProgressiveHigh), "progressive-high", "All tools"},
-               {number_of(High444), "high-4:4:4",
-                "Also lossless coding, and 4:4:4 from all but 4:2:0 and grey"}})
+               {number_of(High444), "high-4:4:4", "4:4:4, or lossless coding"}})
            .stated_by_gstreamer(),
        [](Wishes& w, const Value& v) { w.profile = static_cast<h264::Profile>(v.number); }},
       {choice("chroma-format", "The chroma of the stream, whatever the frames have", 0,
-              {{0, "auto", "4:2:0, but the input's own with the profile high-4:4:4 or lossless coding"},
+              {{0, "auto",
+                "What the input needs for lossless coding; else 4:4:4 with that profile, and 4:2:0 without"},
                {1, "4:2:0", "Half the width and height"},
                {3, "4:4:4", "Full. It needs the profile high-4:4:4"}})
            .stated_by_gstreamer(),
