@@ -99,14 +99,14 @@ class RangeMemory {
 
 class Ingest::Stages {
  public:
-  Stages(Device& device, WorkerPool& workers, const h264::VideoFormat& format)
+  Stages(Device& device, WorkerPool& workers, const h264::VideoFormat& format, bool lossless)
       : device_(device),
         format_(format),
         uploader_(device, workers),
         ranges_(device),
         tone_mapper_(device),
         deinterlacer_(device, format.colour),
-        scaler_(device, format) {}
+        scaler_(device, format, lossless) {}
 
   // The blur takes `target` to the spare picture and back, and the denoiser takes the spare one to `target`.
   ExtremesReader run(const Image& image, const Filters& filters, const Picture& target, Queue& queue) {
@@ -213,8 +213,8 @@ class Ingest::Stages {
   bool has_previous_ = false;
 };
 
-Ingest::Ingest(Device& device, WorkerPool& workers, const h264::VideoFormat& format)
-    : stages_(std::make_unique<Stages>(device, workers, format)) {}
+Ingest::Ingest(Device& device, WorkerPool& workers, const h264::VideoFormat& format, bool lossless)
+    : stages_(std::make_unique<Stages>(device, workers, format, lossless)) {}
 
 Ingest::~Ingest() = default;
 

@@ -23,7 +23,7 @@ inline bool follows_fields(const Image& image, const Filters& filters, bool saw_
 
 class Ingest {
  public:
-  Ingest(Device& device, WorkerPool& workers, const h264::VideoFormat& format);
+  Ingest(Device& device, WorkerPool& workers, const h264::VideoFormat& format, bool lossless = false);
   // The queue has finished its work by now.
   ~Ingest();
   Ingest(const Ingest&) = delete;

@@ -17,7 +17,7 @@ constexpr size_t kPassageBytesPerMacroblock = 1024;
 }  // namespace
 
 Intake::Inlet::Inlet(const Settings& settings, Device& device, WorkerPool& workers)
-    : ingest(device, workers, settings.options.format),
+    : ingest(device, workers, settings.options.format, settings.options.lossless),
       tally(device.allocate<Tally<SourceTotals>>(1)),
       queue(device.make_queue(priority_ahead_of_coding(settings))) {
   queue->clear(tally.get(), sizeof(Tally<SourceTotals>));

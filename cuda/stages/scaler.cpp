@@ -75,19 +75,30 @@ Taps design(const Sampling& in, const Sampling& out, std::vector<int>& table) {
   return taps;
 }
 
+// The same for samples that are only repeated.
+Taps design_repeats(const Sampling& in, const Sampling& out, std::vector<int>& table) {
+  const Taps taps{nullptr, nullptr, 1, round_up(out.count(), 16 / out.step)};
+  for (int position = 0; position < taps.positions; ++position)
+    table.push_back(std::min(position, out.count() - 1) * out.step / in.step);
+  table.resize(table.size() + taps.positions, 1 << Taps::kWeightBits);
+  return taps;
+}
+
 }  // namespace
 
 void Scaler::design_filters(const Source& source, Subsampling coded, Queue& queue) {
   designed_for_.reset();
   const int from = source.chroma_location;
   const int to = format_.colour.chroma_location;
+  const bool repeats = lossless_ && source.width == format_.width && source.height == format_.height;
+  const auto design_chroma = repeats ? design_repeats : design;
   std::vector<int> table;
   across_[0] = design({source.width}, {format_.width}, table);
-  across_[1] = design(chroma_across(source.width, source.chroma, from),
-                      chroma_across(format_.width, coded, to), table);
+  across_[1] = design_chroma(chroma_across(source.width, source.chroma, from),
+                             chroma_across(format_.width, coded, to), table);
   down_[0] = design({source.height}, {format_.height}, table);
-  down_[1] =
-      design(chroma_down(source.height, source.chroma, from), chroma_down(format_.height, coded, to), table);
+  down_[1] = design_chroma(chroma_down(source.height, source.chroma, from),
+                           chroma_down(format_.height, coded, to), table);
 
   const auto pinned = device_.allocate_pinned<int>(table.size());
   std::ranges::copy(table, pinned.get());

@@ -21,7 +21,9 @@ class Scaler {
     bool operator==(const Source&) const = default;
   };
 
-  Scaler(Device& device, const h264::VideoFormat& format) : device_(device), format_(format) {}
+  // For a lossless stream, chroma that is only doubled is repeated, so that a decoder can take it back.
+  Scaler(Device& device, const h264::VideoFormat& format, bool lossless)
+      : device_(device), format_(format), lossless_(lossless) {}
 
   // Fills `out`, repeating the last column and row up to whole macroblocks.
   void run(const Source& source, const Picture& in, const Picture& out, Queue& queue);
@@ -31,6 +33,7 @@ class Scaler {
 
   Device& device_;
   h264::VideoFormat format_;
+  bool lossless_;
   std::optional<Source> designed_for_;
   Taps across_[2] = {};  // Luma and chroma.
   Taps down_[2] = {};

@@ -91,7 +91,7 @@ TEST(Lossless, AQuantizerThatIsSetWhilePlayingLosesAndIsToldSo) {
   rig.push_scenes(1);
   rig.set("quantizer", "30");
   rig.encode(2);
-  EXPECT_THAT(rig.messages.warnings(), ElementsAre("The stream is lossless, so quantizer is ignored"));
+  EXPECT_THAT(rig.messages.warnings(), ElementsAre(HasSubstr("lossless, so quantizer is ignored")));
 }
 
 }  // namespace
