@@ -30,6 +30,7 @@ constexpr struct Capability {
     {28},  // Invalidating references.
     {26},  // A buffer of any size.
     {31, 139'264}, {32, 16'711'680},  // Level 6.2's macroblocks in a frame, and in a second.
+    {33}, {34},  // 4:4:4 and lossless coding.
     {37}, {38},  // Lookahead, and temporal AQ, which comes with it.
     {41}, {47},  // Weighted prediction, and several references.
     {42, 100}, {49},  // The free capacity in percent, and the number of engines.
@@ -58,19 +59,20 @@ void require_h264(const Guid& codec) { refuse_if(codec != kH264, "HEVC or AV1: i
 
 const Profile& find_profile(const Guid& key) {
   return key == Guid{} ? kProfiles.front()
-                       : find(kProfiles, key, "this profile: it has Baseline, Main and High");
+                       : find(kProfiles, key, "this profile: it has Baseline, Main, High and High 4:4:4");
 }
 
-const Preset& find_preset(const Guid& key) {
-  return find(kPresets, key, "lossless presets, or presets that it does not list");
-}
+const Preset& find_preset(const Guid& key) { return find(kPresets, key, "presets that it does not list"); }
 
 const Format& find_format(BufferFormat key) { return find(kFormats, key, "this pixel format"); }
 
 bool is_live(const Preset& preset, Tuning tuning) {
-  refuse_if(tuning == Tuning::Lossless, "lossless coding");
   require(tuning <= Tuning::UltraHighQuality, Status::InvalidParameter, "the tuning is unknown");
   return preset.live || tuning == Tuning::LowLatency || tuning == Tuning::UltraLowLatency;
+}
+
+bool is_lossless(const Preset& preset, Tuning tuning) {
+  return preset.lossless || tuning == Tuning::Lossless;
 }
 
 Config preset_config(const Preset& preset, Tuning tuning, int edition) {
@@ -85,7 +87,11 @@ Config preset_config(const Preset& preset, Tuning tuning, int edition) {
                          .constant_qp = {kPresetQp, kPresetQp, kPresetQp}},
                 .h264 = {.vui = {.video_format = kUnspecifiedVideoFormat}, .chroma_format_idc = 1}};
   if (edition >= k12_2) config.h264.input_bits = config.h264.output_bits = 8;
-  if (!live && preset.lookahead > 0 && !may_run_out_of_frames(edition)) {
+  if (is_lossless(preset, tuning)) {
+    config.h264.flags = H264Config::kLossless;
+    config.rate.mode = RateMode::ConstantQp;
+    config.rate.constant_qp = {};
+  } else if (!live && preset.lookahead > 0 && !may_run_out_of_frames(edition)) {
     config.anchor_distance = kPresetBframes + 1;
     config.rate.flags = RateConfig::kLookahead;
     config.rate.lookahead = preset.lookahead;

@@ -18,6 +18,7 @@ inline constexpr std::array kProfiles{
     Profile{guid(0xe7cbc309'4f7a'4b89, 0xaf2a'd537c92be310), "high"},
     Profile{guid(0xb405afac'f32b'417b, 0x89c4'9abeed3e5978), "progressive-high"},
     Profile{guid(0xaec1bd87'e85b'48f2, 0x84c3'98bca6285072), "constrained-high"},
+    Profile{guid(0x7ac663cb'a598'4960, 0xb844'339b261a7d52), "high-4:4:4"},
 };
 
 struct Preset {
@@ -25,6 +26,7 @@ struct Preset {
   const char* name;  // A value of the option `preset`.
   int lookahead;     // What the client is asked to allow, when it tunes for quality.
   bool live = false;
+  bool lossless = false;
 };
 
 inline constexpr std::array kPresets{
@@ -43,6 +45,8 @@ inline constexpr std::array kPresets{
     Preset{guid(0x49df21c5'6dfa'4feb, 0x9787'6acc9effb726), "low-latency", 0, true},
     Preset{guid(0xc5f733b9'ea97'4cf9, 0xbec2'bf78a74fd105), "low-latency-hq", 0, true},
     Preset{guid(0x67082a44'4bad'48fa, 0x98ea'93056d150a58), "low-latency-hp", 0, true},
+    Preset{guid(0xd5bfb716'c604'44e7, 0x9bb8'dea5510fc3ac), "lossless", 0, false, true},
+    Preset{guid(0x149998e7'2364'411d, 0x82ef'179888093409), "lossless-hp", 0, false, true},
 };
 
 struct Format {
@@ -78,6 +82,7 @@ const Preset& find_preset(const Guid& key);
 const Format& find_format(BufferFormat key);
 
 bool is_live(const Preset& preset, Tuning tuning);
+bool is_lossless(const Preset& preset, Tuning tuning);
 
 // Where a client starts from. It makes as many buffers as the B-frames and the lookahead here imply.
 Config preset_config(const Preset& preset, Tuning tuning, int edition);

@@ -1,5 +1,6 @@
 #include "nvenc/coder.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <cstring>
@@ -86,6 +87,7 @@ Coder::Submission Coder::submit(cudah264_frame frame, const Label& label) {
   const uint64_t room = setup_.stream.most_in_flight;
   if (sent_ - received_ >= room) collect(sent_ - room + 1, CUDAH264_WAIT);
 
+  if (setup_.gbr_planes) std::ranges::rotate(frame.planes, frame.planes + 2);  // They have one pitch.
   frame.duration = setup_.frame_ns;
   frame.pts = next_pts_ns_;
   frame.id = sent_;

@@ -18,6 +18,8 @@ constexpr int64_t kLongestRecoveryMs = 10'000;
 constexpr cudah264_fraction kAssumedFrameRate{30, 1};
 constexpr uint32_t kLevel1b = 9;
 
+bool has_full_chroma(const H264Config& h264) { return h264.chroma_format_idc == 3; }
+
 void refuse_what_we_lack(const Initialisation& initialisation, const Config& config) {
   const H264Config& h264 = config.h264;
   const auto asks = [&](uint32_t flags) { return (initialisation.flags & flags) != 0; };
@@ -28,9 +30,8 @@ void refuse_what_we_lack(const Initialisation& initialisation, const Config& con
   refuse_if(asks(Initialisation::kMotionOnly), "motion estimation without encoding");
   refuse_if(asks(Initialisation::other_outputs(layout_of(&initialisation))),
             "output in GPU memory, or output of the reconstruction or of block statistics");
-  refuse_if(uses(H264Config::kLossless), "lossless coding");
-  refuse_if(h264.chroma_format_idc > 1 || config.monochrome != 0,
-            "4:4:4, 4:2:2 or monochrome output: it codes 4:2:0");
+  refuse_if((h264.chroma_format_idc > 1 && !has_full_chroma(h264)) || config.monochrome != 0,
+            "4:2:2 or monochrome output: it codes 4:2:0 and 4:4:4");
   refuse_if(h264.output_bits > 8, "10-bit output");
   refuse_if(config.field_mode > Config::kProgressive, "interlaced coding");
   refuse_if(uses(H264Config::kStereo | H264Config::kFramePacking), "stereo video");
@@ -104,9 +105,17 @@ uint64_t count_slices(const Initialisation& initialisation, const H264Config& h2
                                       : (units + h264.slice_value - 1) / h264.slice_value);
 }
 
+// Clients leave their usual profile in place when they ask for 4:4:4 or lossless coding, so those two win.
+void translate_profile(const Config& config, bool lossless, Options& options) {
+  const bool full_chroma = has_full_chroma(config.h264);
+  const Profile& profile = find_profile(config.profile);
+  options["profile"] = lossless || full_chroma ? "high-4:4:4" : profile.name;
+  options["chroma-format"] = full_chroma ? "4:4:4" : "4:2:0";
+  if (lossless) options["tune"] += "+lossless";
+}
+
 void translate_tools(const Initialisation& initialisation, const Config& config, Options& options) {
   const H264Config& h264 = config.h264;
-  options["profile"] = find_profile(config.profile).name;
   if (const uint32_t level = h264.level_idc; level != 0) {
     options["level"] = level == kLevel1b
                            ? "1b"
@@ -132,11 +141,20 @@ cudah264_fraction reduced(uint64_t numerator, uint64_t denominator) {
 
 // The VUI describes the coded pictures. So for RGB it does not describe the input, but chooses the
 // conversion.
-void translate_colour(const Vui& vui, cudah264_format& format, Options& options) {
+void translate_colour(const H264Config& h264, Setup& setup) {
+  const Vui& vui = h264.vui;
+  cudah264_format& format = setup.format;
   cudah264_colour& colour = format.colour;
+  Options& options = setup.options;
   const bool full_range = vui.has_signal_type != 0 && vui.full_range != 0;
-  const uint32_t matrix = vui.has_signal_type != 0 && vui.has_colour != 0 ? vui.matrix : 0;
-  if (vui.has_signal_type != 0 && vui.has_colour != 0) {
+  const bool has_colour = vui.has_signal_type != 0 && vui.has_colour != 0;
+  const uint32_t matrix = has_colour ? vui.matrix : 0;
+  const bool gbr = has_colour && matrix == 0 && has_full_chroma(h264);
+  setup.gbr_planes = gbr && (format.pixels == CUDAH264_Y444 || format.pixels == CUDAH264_Y444_16);
+  if (setup.gbr_planes)
+    format.pixels = format.pixels == CUDAH264_Y444 ? CUDAH264_RGB_PLANAR : CUDAH264_RGB_PLANAR_16;
+  if (gbr) options["colour-matrix"] = "rgb";
+  if (has_colour) {
     colour.primaries = static_cast<int32_t>(vui.primaries);
     colour.transfer = static_cast<int32_t>(vui.transfer);
   }
@@ -233,8 +251,11 @@ Setup translate(const Initialisation& initialisation, const Config& config, cuda
   setup.options["tune"] = is_live(preset, initialisation.tuning) ? "zerolatency" : "high-quality";
   translate_rate(config, setup.options);
   translate_key_frames(config, setup.client_chooses_types, setup.options);
+  translate_profile(
+      config, is_lossless(preset, initialisation.tuning) || (config.h264.flags & H264Config::kLossless) != 0,
+      setup.options);
   translate_tools(initialisation, config, setup.options);
-  translate_colour(config.h264.vui, setup.format, setup.options);
+  translate_colour(config.h264, setup);
   translate_resilience(config, setup);
   fit_to_buffers(config, setup);
   for (const auto& [name, value] : users_options()) setup.options[name] = value;

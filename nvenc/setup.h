@@ -22,7 +22,8 @@ struct Setup {
   Options options;
   cudah264_format format{};
   cudah264_stream_info stream{};
-  int64_t frame_ns = 0;  // The client's timestamps have no stated unit, so frames are timed by its rate.
+  int64_t frame_ns = 0;     // The client's timestamps have no stated unit, so frames are timed by its rate.
+  bool gbr_planes = false;  // The "YUV" buffers hold G, B and R.
   bool looks_ahead = false;
   bool omits_parameter_sets = false;
   bool client_chooses_types = false;

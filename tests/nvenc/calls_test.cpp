@@ -126,9 +126,8 @@ TEST_P(NvencCalls, WhatWeLackIsUnsupportedWithASentence) {
   const std::pair<const char*, std::function<void(Initialisation&, Config&)>> wishes[] = {
       {"HEVC", [](auto& settings, auto&) { ++settings.codec.first; }},
       {"presets", [](auto& settings, auto&) { ++settings.preset.first; }},
-      {"lossless", [](auto& settings, auto&) { settings.tuning = Tuning::Lossless; }},
       {"events", [](auto& settings, auto&) { settings.asynchronous = 1; }},
-      {"4:4:4", [](auto&, auto& config) { config.h264.chroma_format_idc = 3; }},
+      {"4:2:2", [](auto&, auto& config) { config.h264.chroma_format_idc = 2; }},
       {"10-bit", [](auto&, auto& config) { config.h264.output_bits = 10; }},
       {"interlaced", [](auto&, auto& config) { config.field_mode = 2; }},
       {"profile", [](auto&, auto& config) { ++config.profile.first; }},
@@ -160,7 +159,7 @@ TEST_P(NvencCalls, EveryListedPresetAndProfileCanBeDescribed) {
   EXPECT_EQ(api.list_presets(session, kH264, presets.data(), 2, &listed), Status::Success);
   EXPECT_TRUE(listed == 2 && presets[2] == Guid{});
   EXPECT_EQ(api.list_presets(session, kH264, presets.data(), presets.size(), &listed), Status::Success);
-  EXPECT_TRUE(count == 14 && listed == count);
+  EXPECT_TRUE(count == 16 && listed == count);
   EXPECT_EQ(api.list_profiles(session, kH264, profiles.data(), profiles.size(), &profile_count),
             Status::Success);
   for (uint32_t i = 0; i < count; ++i) {

@@ -3,6 +3,7 @@ if openh264_dep.found()
   nvenc_tests = executable(
     'nvenc-tests',
     'calls_test.cpp',
+    'high_444_test.cpp',
     'streams_test.cpp',
     '../conformance/content.cpp',
     '../conformance/decoders.cpp',
