@@ -2,6 +2,7 @@
 api_tests = executable(
   'api-tests',
   'calls_test.cpp',
+  'lossless_test.cpp',
   'random_calls_test.cpp',
   'time_test.cpp',
   include_directories: root_include,

@@ -68,3 +68,15 @@ def test_the_manuals_program_writes_its_second_of_video(tmp_path):
     assert built.returncode == 0, built.stderr
     assert run("sh", "-c", "./a.out >out.264", folder=tmp_path).returncode == 0
     assert frames_in(tmp_path) == 25
+
+
+@pytest.mark.parametrize("pixels", ["yuv420p", "yuv444p", "gray"])
+def test_a_lossless_stream_and_its_reconstruction_are_the_input(tmp_path, pixels):
+    make_input(tmp_path, pixels)
+    options = ["backend=cpu", "speed-preset=superfast", "tune=lossless", "recon-location=recon"]
+    done = encode(tmp_path, "in.y4m", "out.264", *options)
+    assert (done.returncode, done.stderr) == (0, "")
+    outputs = f"-map 0 -f rawvideo sent -map 1 -pix_fmt {pixels} -f rawvideo shown -map 1 -f rawvideo coded"
+    assert run("ffmpeg", "-i", "in.y4m", "-i", "out.264", *outputs.split(), folder=tmp_path).returncode == 0
+    assert (tmp_path / "shown").read_bytes() == (tmp_path / "sent").read_bytes()
+    assert (tmp_path / "recon").read_bytes() == (tmp_path / "coded").read_bytes()
