@@ -143,8 +143,8 @@ typedef enum cudah264_notice_kind {
   CUDAH264_NOTICE_NO_GPU   /* For the user: backend=auto found no GPU, and the CPU stands in. */
 } cudah264_notice_kind;
 
-/* Takes the oldest of the sentences that opening an encoder or its device has left, or returns CUDAH264_END.
- * The text lasts until the calling thread next calls this function. */
+/* Takes the oldest of the sentences that opening an encoder or its device, or sending a frame, has left, or
+ * returns CUDAH264_END. The text lasts until the calling thread next calls this function. */
 CUDAH264_API cudah264_status cudah264_next_notice(cudah264_encoder* encoder, cudah264_notice_kind* kind,
                                                   const char** text);
 
@@ -195,7 +195,8 @@ CUDAH264_API cudah264_status cudah264_pinned_free(void* memory);
 /* ---- Pictures ---- */
 
 /* Planes come in the order Y, Cb, Cr or R, G, B, so YV12 and GBR are a matter of swapping pointers. Samples
- * of more than 8 bits are little-endian. Whatever comes in is converted on the device to 8-bit 4:2:0. */
+ * of more than 8 bits are little-endian. Whatever comes in is converted on the device to 8 bits, in 4:2:0
+ * unless the option profile is high-4:4:4 or a lossless stream needs 4:4:4. */
 typedef enum cudah264_pixel_format {
   CUDAH264_I420,
   CUDAH264_Y42B, /* Planar 4:2:2. */
@@ -225,7 +226,7 @@ typedef enum cudah264_pixel_format {
 } cudah264_pixel_format;
 
 typedef enum cudah264_range {
-  CUDAH264_RANGE_USUAL, /* Full for RGB, and limited for all else. */
+  CUDAH264_RANGE_USUAL, /* Full for RGB and for lossless grey, and limited for all else. */
   CUDAH264_RANGE_LIMITED,
   CUDAH264_RANGE_FULL
 } cudah264_range;
@@ -248,17 +249,19 @@ typedef struct cudah264_fraction {
 typedef struct cudah264_format {
   uint32_t size;
   cudah264_pixel_format pixels;
-  int32_t width; /* An odd side is coded with one line repeated. */
+  int32_t width; /* In 4:2:0, an odd side is coded with one line repeated. */
   int32_t height;
   cudah264_fraction frame_rate;   /* Zero where it is not known. Rate control follows the frames' times. */
   cudah264_fraction pixel_aspect; /* Zero is square. */
   /* YUV is coded with this colour. RGB keeps its primaries and transfer (sRGB's where unspecified), and
    * becomes limited-range BT.709, or BT.601 up to 576 lines, as players assume. The options colour-matrix and
-   * colour-range choose otherwise.
+   * colour-range choose otherwise. In a lossless stream RGB stays as it is, and grey is usually full-range.
    */
   cudah264_colour colour;
-  int32_t has_alpha; /* The X or A of the pixels means something. It is dropped, which lossless coding warns
-                        of. */
+  /* Only lossless coding heeds these two. The X or A of the pixels means something, so dropping it is warned
+   * of; and R, G and B are the same in every pixel, so they are coded once. */
+  int32_t has_alpha;
+  int32_t is_grey;
   /* For the option tone-map, where the transfer is PQ: the stream's MaxCLL, and the peak of its mastering
    * display. Each is 0 where it is not known. */
   int32_t content_peak_nits;
@@ -289,9 +292,9 @@ typedef struct cudah264_stream_info {
   uint32_t avc_record_size;
   uint8_t avc_record[256];
   int32_t temporal_layers; /* From 1 to 3. */
-  int32_t
-      chroma_format_idc; /* 1 is 4:2:0, and 3 is 4:4:4. With colour.matrix 0, the planes are G, B and R. */
-  int32_t lossless;
+  /* 1 is 4:2:0, and 3 is 4:4:4. Here a colour.matrix of 0 means that the planes are G, B and R. */
+  int32_t chroma_format_idc;
+  int32_t lossless; /* Coding loses nothing. Where the conversion before it does, a warning says so. */
 } cudah264_stream_info;
 
 /* Says what cudah264_open() would give. This changes nothing, and does not touch the GPU. */
@@ -438,7 +441,7 @@ typedef struct cudah264_packet {
   int32_t key;       /* A decoder can start here: it is an IDR, or an intra refresh begins. */
   int32_t reference; /* Other frames may be predicted from it. */
   double mean_qp;
-  double psnr[3]; /* Of Y, Cb and Cr in dB, with the option frame-stats. */
+  double psnr[3]; /* Of each coded plane in dB, with the option frame-stats. An exact one has 100. */
   /* For float RGB: the extremes of the frame's samples, where black is 0 and white is 1, to within 1/256 and
    * up to 1024 either way. A sample that is not a number counts as the highest. They show a wrong range. */
   float lowest_sample;

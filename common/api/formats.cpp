@@ -92,10 +92,11 @@ h264::Colour coded_colour(const cudah264_format& format, const Wishes& wishes,
     if (colour.transfer == kUnspecified) colour.transfer = kSrgbTransfer;
     // These are what players assume where they ignore the VUI.
     const int usual = mapped || coded.height > kMostSdLines ? kBt709 : kBt601;
-    const bool exact = !mapped && wishes.options.lossless && coded.full_chroma();
-    colour.matrix = wishes.colour_matrix.value_or(exact ? kGbrMatrix : usual);
+    const bool exact = !mapped && wishes.options.lossless;
+    const bool gbr = exact && coded.full_chroma() && !is_grey(format);
+    colour.matrix = wishes.colour_matrix.value_or(gbr ? kGbrMatrix : usual);
     if (colour.matrix != kGbrMatrix) {
-      colour.full_range = false;
+      if (!exact || !is_grey(format)) colour.full_range = false;  // Any matrix makes grey its own luma.
     } else if (!coded.full_chroma()) {
       throw Error(Error::Kind::Settings, "colour-matrix=rgb needs 4:4:4, which profile=high-4:4:4 gives");
     }
@@ -110,9 +111,8 @@ h264::Chroma coded_chroma(const cudah264_format& format, const Wishes& wishes) {
   if (wishes.chroma) return *wishes.chroma;
   if (!wishes.options.lossless) return wishes.options.profile == h264::Profile::High444 ? Yuv444 : Yuv420;
   // Grey is exact in either, but only 4:4:4 can have an odd side.
-  const PixelFormat pixels = pixels_of(format);
   const bool odd = format.width % 2 != 0 || format.height % 2 != 0;
-  return has_more_chroma_than_420(pixels) || (pixels == PixelFormat::Gray8 && odd) ? Yuv444 : Yuv420;
+  return has_more_chroma_than_420(format) || (is_grey(format) && odd) ? Yuv444 : Yuv420;
 }
 
 // The even number nearest to given * other / along.
@@ -121,6 +121,7 @@ int in_proportion(int64_t given, int64_t other, int64_t along) {
 }
 
 h264::VideoFormat coded_format(const cudah264_format& format, const Wishes& wishes) {
+  pixels_of(format);  // It checks them.
   h264::check_picture_size(format.width, format.height);
   const bool scales = wishes.output_width != 0 || wishes.output_height != 0;
   const h264::Chroma chroma = coded_chroma(format, wishes);

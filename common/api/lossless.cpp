@@ -41,9 +41,9 @@ Phrases format_losses(const cudah264_format& format, const h264::Colour& input,
   }
   if (is_hdr(input) && !is_hdr(coded.colour)) {
     losses.emplace_back("HDR is tone-mapped");
-  } else if (!coded.full_chroma() && has_more_chroma_than_420(pixels)) {
+  } else if (!coded.full_chroma() && has_more_chroma_than_420(format)) {
     losses.emplace_back("chroma is reduced to 4:2:0, as was asked");
-  } else if (is_rgb(pixels) && coded.colour.matrix != kGbrMatrix) {
+  } else if (is_rgb(pixels) && !is_grey(format) && coded.colour.matrix != kGbrMatrix) {
     losses.emplace_back("RGB is converted to the YUV matrix that was asked for");
   } else if (coded.colour.full_range != input.full_range) {
     losses.emplace_back("samples are converted to the range that was asked for");
@@ -77,6 +77,15 @@ Phrases sentences(const Phrases& losses, const Phrases& overruled) {
 bool is_420(PixelFormat pixels) {
   using enum PixelFormat;
   return pixels == I420 || pixels == NV12 || pixels == P010 || pixels == P016 || pixels == I420_10;
+}
+
+bool is_grey(const cudah264_format& format) {
+  const auto pixels = static_cast<PixelFormat>(format.pixels);
+  return pixels == PixelFormat::Gray8 || (is_rgb(pixels) && format.is_grey != 0);
+}
+
+bool has_more_chroma_than_420(const cudah264_format& format) {
+  return !is_420(static_cast<PixelFormat>(format.pixels)) && !is_grey(format);
 }
 
 Phrases lossless_warnings(const cudah264_format& format, const h264::Colour& input_colour,

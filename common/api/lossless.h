@@ -12,9 +12,9 @@ namespace cudah264::api {
 
 bool is_420(PixelFormat pixels);
 
-inline bool has_more_chroma_than_420(PixelFormat pixels) {
-  return !is_420(pixels) && pixels != PixelFormat::Gray8;
-}
+// These two take a format whose pixels have been checked.
+bool is_grey(const cudah264_format& format);
+bool has_more_chroma_than_420(const cudah264_format& format);
 
 // For a lossless stream in `coded`: a sentence on why it is not the input, and one on the settings that lose.
 std::vector<std::string> lossless_warnings(const cudah264_format& format, const h264::Colour& input_colour,

@@ -32,7 +32,7 @@ class Encoder:
     ) -> None:
         self._reader = FrameReader(layout, value_range)
         self._stream = RgbStream(frame_rate(fps), {"tune": "zerolatency"} | options)
-        self._stream.fix_size(operator.index(width), operator.index(height))
+        self._stream.fix_size(operator.index(width), operator.index(height), self._reader.is_grey)
         self.time_base = 1 / self._stream.rate if time_base is None else Fraction(time_base)
         if self.time_base <= 0:
             raise InputError(f"time_base must be a positive fraction of a second, not {time_base!r}")

@@ -34,6 +34,7 @@ class Batch:
     width: int
     height: int
     pixels: PixelFormat
+    channels: int
 
 
 class FrameReader:
@@ -44,6 +45,11 @@ class FrameReader:
                 f'layout must name the axes, as "THWC", "TCHW", "CTHW" and "THW" do, not {layout!r}'
             )
         self._value_range = (0.0, 1.0) if value_range is None else _checked_range(value_range)
+
+    @property
+    def is_grey(self) -> bool:
+        """Whether the layout rules out colour."""
+        return "C" not in self._layout
 
     def read(self, frames: Any) -> Iterator[Batch]:
         """Takes an array of one frame or many, or an iterable of such arrays."""
@@ -99,7 +105,7 @@ class FrameReader:
         first = Picture(
             planes, array.owner, array.gpu, value_range=self._value_range, field_order=FieldOrder.TOP_FIRST
         )
-        return Batch(first, steps.get("T", 0), count, sizes["W"], sizes["H"], pixels)
+        return Batch(first, steps.get("T", 0), count, sizes["W"], sizes["H"], pixels, sizes.get("C", 1))
 
     def _axes(self, shape: tuple[int, ...]) -> str:
         """Names the axes of this shape, which lacks T if it is one frame."""

@@ -1,6 +1,7 @@
 """One H.264 stream of a caller's RGB arrays: what `Encoder` and the writers of files share."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from fractions import Fraction
 
 from . import notices
@@ -19,13 +20,15 @@ class RgbStream:
         self.rate = rate
         self._options = dict(options)
         self._size: tuple[int, int] | None = None
+        self._is_grey = False
         self._pixels: PixelFormat | None = None
         self._must_reopen = False
         self._start_time = 0
         self._frames_since_start = 0
 
-    def fix_size(self, width: int, height: int) -> None:
+    def fix_size(self, width: int, height: int, is_grey: bool) -> None:
         """Checks the options against the size of the frames."""
+        self._is_grey = is_grey
         self.session.describe(self._format_for(PixelFormat.RGB_PLANAR, width, height))
         self._size = width, height
 
@@ -43,7 +46,7 @@ class RgbStream:
         trial = RgbStream(self.rate, self._options)
         trial.session.set_options(options)
         if self._size:
-            trial.fix_size(*self._size)
+            trial.fix_size(*self._size, self._is_grey)
         self.session.set_options(options)
         self._options |= options
         self._must_reopen |= not all(option_table()[name.replace("_", "-")].live for name in options)
@@ -59,16 +62,22 @@ class RgbStream:
         for sent in self.session.send_many(batch.first, batch.frame_step, times, duration=duration, key=key):
             self._frames_since_start = first + sent
             yield self.session.take_packets()
+        notices.report(self.session.notices())
 
     def check(self, batch: Batch) -> None:
-        """Refuses frames of another size, and those that would have to leave their GPU."""
+        """Refuses frames of another size or kind, and those that would have to leave their GPU."""
         if self._size is None:
-            self.fix_size(batch.width, batch.height)
+            self.fix_size(batch.width, batch.height, batch.channels == 1)
         elif self._size != (batch.width, batch.height):
             width, height = self._size
             raise InputError(
                 f"frames are {batch.width} wide and {batch.height} high under this layout, "
                 f"but the stream has width={width} and height={height}"
+            )
+        if self._is_grey and batch.channels > 1 and self.info.lossless:
+            raise InputError(
+                f"frames have {batch.channels} channels, but this lossless stream began with grey: "
+                "give the first frames as many"
             )
         gpu = batch.first.gpu
         if gpu is None or gpu == self.session.gpu:
@@ -93,9 +102,10 @@ class RgbStream:
             yield self.session.drain()
         elif batch.first.gpu is not None:
             self.session.set_options({"backend": "cuda", "cuda-device-id": batch.first.gpu})
-        self.session.open(self._format_for(batch.pixels, batch.width, batch.height))
+        format = self._format_for(batch.pixels, batch.width, batch.height)
+        self.session.open(replace(format, has_alpha=batch.channels == 4))
         self._pixels, self._must_reopen = batch.pixels, False
         notices.report(self.session.notices())
 
     def _format_for(self, pixels: PixelFormat, width: int, height: int) -> Format:
-        return Format(pixels, width, height, self.rate)
+        return Format(pixels, width, height, self.rate, is_grey=self._is_grey)

@@ -69,6 +69,8 @@ class Format:
     colour: Colour = Colour()
     content_peak_nits: int = 0  # For the option tone-map: MaxCLL,
     mastering_peak_nits: int = 0  # and the mastering display's peak. Each is 0 where it is not known.
+    has_alpha: bool = False  # Lossless coding warns that it is dropped.
+    is_grey: bool = False  # R, G and B are the same, so lossless coding codes them once.
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,7 @@ class StreamInfo:
     most_in_flight: int
     average_kbps: int
     peak_kbps: int
+    chroma_format_idc: int  # 1 is 4:2:0, and 3 is 4:4:4. With colour.matrix 0, the planes are G, B and R.
     lossless: bool
     parameter_sets: bytes
     avc_record: bytes
@@ -381,4 +384,14 @@ def _native_format(format: Format) -> tuple[Any, ...]:
     if not all(0 <= number < 2**31 for number in (format.width, format.height, *rate, *aspect, *peaks)):
         raise InputError(f"a size, a ratio or a peak is out of range in {format}")
     colour = tuple(map(int, astuple(format.colour)))
-    return format.pixels, format.width, format.height, rate, aspect, colour, peaks
+    return (
+        format.pixels,
+        format.width,
+        format.height,
+        rate,
+        aspect,
+        colour,
+        peaks,
+        format.has_alpha,
+        format.is_grey,
+    )

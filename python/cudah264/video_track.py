@@ -12,6 +12,12 @@ from .times import to_ticks
 _UNSPECIFIED = 2
 
 
+def _pixel_format(info: StreamInfo) -> str:
+    if info.chroma_format_idc == 1:
+        return "yuv420p"
+    return "yuv444p" if info.colour.matrix else "gbrp"
+
+
 class VideoTrack:
     """Adds the stream to a container, and muxes packets into it.
 
@@ -33,13 +39,13 @@ class VideoTrack:
             self.stream = container.add_stream_from_template(template.streams.video[0], opaque=True)
         self.stream.time_base = time_base
         codec = self.stream.codec_context
-        codec.width, codec.height, codec.pix_fmt = info.width, info.height, "yuv420p"
+        codec.width, codec.height, codec.pix_fmt = info.width, info.height, _pixel_format(info)
         codec.extradata = info.avc_record if info.length_prefixed else info.parameter_sets
         codec.framerate = info.frame_rate
         codec.sample_aspect_ratio = info.pixel_aspect
         codec.color_primaries = info.colour.primaries or _UNSPECIFIED
         codec.color_trc = info.colour.transfer or _UNSPECIFIED
-        codec.colorspace = info.colour.matrix or _UNSPECIFIED
+        codec.colorspace = info.colour.matrix
         codec.color_range = int(info.colour.range)
 
     def mux(self, packets: Iterable[Packet]) -> None:

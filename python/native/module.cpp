@@ -24,7 +24,7 @@ namespace {
 
 using Pair = std::pair<int32_t, int32_t>;
 using Colour = std::tuple<int32_t, int32_t, int32_t, int32_t, int32_t>;
-using Format = std::tuple<cudah264_pixel_format, int32_t, int32_t, Pair, Pair, Colour, Pair>;
+using Format = std::tuple<cudah264_pixel_format, int32_t, int32_t, Pair, Pair, Colour, Pair, bool, bool>;
 using Plane = std::tuple<uintptr_t, ptrdiff_t, ptrdiff_t>;
 
 struct Tensor {
@@ -98,7 +98,7 @@ nb::object call_without_gil(Encoder& encoder) {
 }
 
 cudah264_format to_format(const Format& given) {
-  const auto& [pixels, width, height, rate, aspect, colour, peaks] = given;
+  const auto& [pixels, width, height, rate, aspect, colour, peaks, has_alpha, is_grey] = given;
   const auto& [primaries, transfer, matrix, range, chroma_location] = colour;
   return {.size = sizeof(cudah264_format),
           .pixels = pixels,
@@ -107,6 +107,8 @@ cudah264_format to_format(const Format& given) {
           .frame_rate = {rate.first, rate.second},
           .pixel_aspect = {aspect.first, aspect.second},
           .colour = {primaries, transfer, matrix, static_cast<cudah264_range>(range), chroma_location},
+          .has_alpha = has_alpha,
+          .is_grey = is_grey,
           .content_peak_nits = peaks.first,
           .mastering_peak_nits = peaks.second};
 }
@@ -129,6 +131,7 @@ nb::object to_dict(const cudah264_stream_info& info) {
   fields["most_in_flight"] = info.most_in_flight;
   fields["average_kbps"] = info.average_kbps;
   fields["peak_kbps"] = info.peak_kbps;
+  fields["chroma_format_idc"] = info.chroma_format_idc;
   fields["lossless"] = info.lossless != 0;
   fields["parameter_sets"] = nb::bytes(info.parameter_sets, info.parameter_sets_size);
   fields["avc_record"] = nb::bytes(info.avc_record, info.avc_record_size);

@@ -5,7 +5,7 @@ import pytest
 
 FRAMES = 4
 LOSSLESS = "cudah264enc backend=cpu tune=lossless"
-HIGH_444 = "cudah264enc backend=cpu ! video/x-h264,profile=high-4:4:4"
+HIGH_444 = "cudah264enc backend=cpu quantizer=10 ! video/x-h264,profile=high-4:4:4"
 MP4 = "h264parse ! mp4mux ! filesink location=out.mp4"
 
 
@@ -21,7 +21,9 @@ def packed(shell, tmp_path):
     """Gives a file's frames as FFmpeg decodes them, in a pixel format of its own."""
 
     def read(name, pixels, options=""):
-        shell(f"ffmpeg -v error -y -i {name} {options} -fps_mode passthrough -pix_fmt {pixels} -f rawvideo raw")
+        shell(
+            f"ffmpeg -v error -y -i {name} {options} -fps_mode passthrough -pix_fmt {pixels} -f rawvideo raw"
+        )
         return np.fromfile(tmp_path / "raw", np.uint8).reshape(FRAMES, -1)
 
     return read
