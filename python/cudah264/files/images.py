@@ -2,9 +2,12 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 _NUMBER = re.compile(r"%(?:0(\d+))?d")
+_PNG_COLOUR_TYPE = 25  # Where that byte is.
+_PNG_HAS_COLOUR = 2
 
 
 def _in_natural_order(name: str) -> list[str | int]:
@@ -30,6 +33,16 @@ def find_images(pattern: Path) -> list[Path]:
     except OSError:
         return []  # Opening the name will say what is wrong.
     return [pattern.parent / name for name in sorted(names, key=_in_natural_order)]
+
+
+def has_coloured_png(images: list[Path]) -> bool:
+    """Programs that shrink PNGs save a black or grey frame without colour, whatever the others have."""
+    for path in images:
+        with suppress(OSError), path.open("rb") as file:
+            header = file.read(_PNG_COLOUR_TYPE + 1)
+            if header.startswith(b"\x89PNG") and header[-1] & _PNG_HAS_COLOUR:
+                return True
+    return False
 
 
 def plain_stem(source: Path) -> str:

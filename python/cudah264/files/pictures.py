@@ -40,6 +40,7 @@ _UNSPECIFIED, _RESERVED = 2, 3
 _RGB_MATRIX = 0
 _CHROMA_IN_THE_CENTRE = 1
 _SCALER = "bicubic+accurate_rnd+full_chroma_int"
+_REPEATER = "neighbor+accurate_rnd+full_chroma_int"  # Chroma that it adds can be taken away again.
 HDR_TRANSFERS = {16: "PQ", 18: "HLG"}
 
 Filter = tuple[str, str]  # A name and its arguments.
@@ -96,6 +97,14 @@ def _is_rgb(format: av.VideoFormat) -> bool:
     return format.is_rgb or format.has_palette or format.is_bayer
 
 
+def _is_grey(format: av.VideoFormat) -> bool:
+    return len(format.components) < 3 and not _is_rgb(format)
+
+
+def _is_deep(format: av.VideoFormat) -> bool:
+    return any(part.bits > 8 for part in format.components)
+
+
 def _code_point(number: int) -> int:
     return 0 if number in (_UNSPECIFIED, _RESERVED) or not 0 <= number < 256 else number
 
@@ -104,6 +113,14 @@ def has_transparency(frame: av.VideoFrame) -> bool:
     if not frame.format.has_palette and not any(part.is_alpha for part in frame.format.components):
         return False
     return bool(np.any(frame.to_ndarray(format="rgba")[..., 3] != 255))
+
+
+class Needs(NamedTuple):
+    """What the stream can hold, and a conversion therefore must not lose."""
+
+    full_chroma: bool = False
+    lossless: bool = False
+    rgb: bool = False  # Later frames have colour, even if the first is grey.
 
 
 class _Kind(NamedTuple):
@@ -121,9 +138,10 @@ def _kind_of(frame: av.VideoFrame, pixels: av.VideoFormat, pixel_aspect: Fractio
     name, matrix = pixels.name, frame.colorspace
     if _is_rgb(pixels):
         return _Kind(name, frame.width, frame.height, pixel_aspect, _RGB_MATRIX, Range.FULL)
-    is_grey = len(pixels.components) < 3
     is_full = (
-        frame.color_range == Range.FULL or name.startswith("yuvj") or (is_grey and not frame.color_range)
+        frame.color_range == Range.FULL
+        or name.startswith("yuvj")
+        or (_is_grey(pixels) and not frame.color_range)
     )
     return _Kind(
         _FULL_RANGE_FORMATS.get(name, name),
@@ -133,6 +151,20 @@ def _kind_of(frame: av.VideoFrame, pixels: av.VideoFormat, pixel_aspect: Fractio
         _code_point(matrix) or _UNSPECIFIED,
         Range.FULL if is_full else Range.LIMITED,
     )
+
+
+def _readable(kind: _Kind, pixels: av.VideoFormat, needs: Needs, is_hdr: bool) -> _Kind:
+    """The nearest kind that the encoder reads."""
+    if kind.pixels in _PIXEL_FORMATS:
+        return kind
+    if _is_rgb(pixels) or (needs.rgb and _is_grey(pixels)):
+        return kind._replace(pixels="rgb24", matrix=_RGB_MATRIX, range=Range.FULL)
+    if _is_grey(pixels):
+        fits_420 = kind.width % 2 == kind.height % 2 == 0
+    else:
+        fits_420 = pixels.chroma_width(4) == pixels.chroma_height(4) == 2
+    name = "yuv444p" if needs.full_chroma and not fits_420 else "yuv420p"
+    return kind._replace(pixels=name + ("10le" if is_hdr or (needs.lossless and _is_deep(pixels)) else ""))
 
 
 def _even(length: Fraction, most: int) -> int:
@@ -149,16 +181,16 @@ class Fitter:
         pixel_aspect: Fraction,
         frame_rate: Fraction,
         is_jpeg: bool,
+        needs: Needs,
     ) -> None:
         """`first` is in software, and `pixels` is the format in which frames will come."""
         side_data = _side_data(first)
         self._turn = _turn_of(side_data)
         self._is_on_its_side = any(name == "transpose" for name, _ in self._turn)
         kind = self._upright(_kind_of(first, pixels, pixel_aspect))
-        if kind.pixels not in _PIXEL_FORMATS:
-            yuv = "yuv420p10le" if first.color_trc in HDR_TRANSFERS else "yuv420p"
-            kind = kind._replace(pixels="rgb24" if _is_rgb(pixels) else yuv)
-        self._target = kind
+        self._needs, self._is_hdr = needs, first.color_trc in HDR_TRANSFERS
+        self._target = kind = _readable(kind, pixels, needs, self._is_hdr)
+        self.loss = ""  # Why the latest conversion was not exact, if the stream is lossless.
         self._graph: tuple[_Kind, av.filter.Graph] | None = None
         colour = Colour(
             _code_point(first.color_primaries),
@@ -210,12 +242,25 @@ class Fitter:
         if frame.format.name == "cuda":
             frame = frame.reformat(format=pixels.name)
         if not self._graph or self._graph[0] != kind:
+            self.loss = self._loss_of(kind, pixels) if self._needs.lossless else ""
             self._graph = kind, self._make_graph(kind, frame.format.name)
         # The scaler refuses some transfers and primaries, and has no need of any.
         frame.color_trc = frame.color_primaries = _UNSPECIFIED
         frame.colorspace, frame.color_range = self._matrices(kind)[0], kind.range
         self._graph[1].vpush(frame)
         return self._graph[1].vpull()
+
+    def _loss_of(self, kind: _Kind, pixels: av.VideoFormat) -> str:
+        target = self._target
+        is_rgb = target.matrix == _RGB_MATRIX
+        nearest = _readable(self._upright(kind), pixels, self._needs._replace(rgb=is_rgb), self._is_hdr)
+        if is_rgb and nearest.matrix == _RGB_MATRIX:
+            nearest = nearest._replace(pixels=target.pixels)
+        if nearest != target:
+            return "frames that are unlike the first are converted"
+        if any(name == "rotate" for name, _ in self._turn):
+            return "it is rotated by an odd angle"
+        return "samples are rounded to 8 bits" if is_rgb and _is_deep(pixels) else ""
 
     def _matrices(self, kind: _Kind) -> tuple[int, int]:
         """To convert from and to. The scaler also refuses some matrices, even where they stay the same."""
@@ -232,6 +277,7 @@ class Fitter:
             width = _even(height * shape, width)
         matrix_in, matrix_out = self._matrices(kind)
         colour = f":out_color_matrix={matrix_out}:out_range={target.range.value}" if matrix_out else ""
+        flags = _REPEATER if self._needs.lossless and not self.loss else _SCALER
         filters = [
             (
                 "buffer",
@@ -239,7 +285,7 @@ class Fitter:
                 f":colorspace={matrix_in}:range={kind.range.value}",
             ),
             *self._turn,
-            ("scale", f"{width}:{height}:flags={_SCALER}{colour}:interl=-1"),  # Fields are scaled apart.
+            ("scale", f"{width}:{height}:flags={flags}{colour}:interl=-1"),  # Fields are scaled apart.
         ]
         if (width, height) != (target.width, target.height):
             # An odd side would be rounded down, so the borders go onto a larger picture, which is cropped.

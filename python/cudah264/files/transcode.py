@@ -19,17 +19,17 @@ from typing import Any, BinaryIO
 import av
 
 from ..containers import CONTAINERS, Container, container_for
-from ..errors import CancelledError, Error
-from ..session import FieldOrder, NoticeKind, Session
+from ..errors import CancelledError, Error, OptionError
+from ..session import FieldOrder, Format, NoticeKind, PixelFormat, Session
 from ..times import to_nanoseconds, to_ticks
 from . import nvdec, reading
 from .destination import Destination, FileDestination, PipeDestination
 from .device import chosen_gpu
 from .errors import SetupError, TranscodeError
-from .images import find_images
+from .images import find_images, has_coloured_png
 from .input_bytes import POLL_SECONDS
 from .muxing import DiskFull, Muxer
-from .pictures import HDR_TRANSFERS
+from .pictures import HDR_TRANSFERS, Needs
 from .properties import Settings, check_properties
 from .source import CUT_OFF, Input, Source
 from .video import Frame, Video
@@ -62,6 +62,14 @@ def _sentence(error: BaseException) -> str:
     return str(getattr(error, "strerror", None) or error).rstrip(".")
 
 
+def _needs_of(settings: Settings) -> Needs:
+    options = settings.options | {"output-width": "0", "output-height": "0"}
+    with suppress(OptionError):  # It comes again when the encoder is opened.
+        most = Session(options).describe(Format(PixelFormat.RGB, 16, 16))
+        return Needs(full_chroma=most.chroma_format_idc == 3, lossless=most.lossless)
+    return Needs()
+
+
 class _Job:
     def __init__(
         self,
@@ -90,9 +98,12 @@ class _Job:
         except Error as error:
             raise TranscodeError(_sentence(error)) from error
 
+        needs = _needs_of(settings)
+
         def open_input(give_up: threading.Event) -> tuple[Source, Video]:
             opened = Source(source, fps, give_up)
-            return opened, Video(opened, gpu, settings.keeps_captions, self.notes)
+            rgb = needs.lossless and isinstance(source, list) and has_coloured_png(source)
+            return opened, Video(opened, gpu, settings.keeps_captions, needs._replace(rgb=rgb), self.notes)
 
         self._reader = reading.Reader(open_input)
 

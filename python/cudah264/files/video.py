@@ -14,10 +14,11 @@ from ..times import NANOSECONDS, to_nanoseconds
 from .decoding import VideoDecoder
 from .errors import TranscodeError
 from .fields import FieldOrders
-from .pictures import Fitter, has_transparency
+from .pictures import Fitter, Needs, has_transparency
 from .source import Source
 
 _CAPTIONED_CODECS = ("h264", "hevc", "libdav1d", "mpeg2video")
+_INEXACT = "the lossless stream is not an exact copy: "
 _USUAL_DURATION = NANOSECONDS // 25
 
 
@@ -48,11 +49,14 @@ _Lent = deque[tuple[weakref.ref[_Loan], object]]
 class Video:
     format: Format  # Known once a frame has been given.
 
-    def __init__(self, source: Source, gpu: int | None, keeps_captions: bool, notes: list[str]) -> None:
+    def __init__(
+        self, source: Source, gpu: int | None, keeps_captions: bool, needs: Needs, notes: list[str]
+    ) -> None:
         self.decoder = VideoDecoder(source.video, gpu)
         self._source = source
         self._gpu = gpu
         self._keeps_captions = keeps_captions and source.video.codec_context.name in _CAPTIONED_CODECS
+        self._needs = needs
         self._notes = notes
         self._fitter: Fitter | None = None
         self._orders = FieldOrders(source.video)
@@ -77,6 +81,8 @@ class Video:
             picture = self._fitter.fit(
                 frame, pixels, self._pixel_aspect(), self._gpu if on_gpu else None, self._orders.of(frame)
             )
+            if self._fitter.loss and (note := _INEXACT + self._fitter.loss) not in self._notes:
+                self._notes.append(note)
             yield Frame(
                 replace(picture, owner=_Loan(self._lent, picture.owner)),
                 time,
@@ -94,7 +100,7 @@ class Video:
             self._notes.append("its transparency is left out")
         self._first_coded_aspect = stream.codec_context.sample_aspect_ratio
         is_jpeg = stream.codec_context.name == "mjpeg"
-        fitter = Fitter(first, pixels, self._aspect, self._source.frame_rate, is_jpeg)
+        fitter = Fitter(first, pixels, self._aspect, self._source.frame_rate, is_jpeg, self._needs)
         self.format = fitter.format
         self._orders.of(first)
         return fitter
