@@ -21,6 +21,7 @@ from . import (
     frames_on_gpu,
     kernels,
     live,
+    lossless,
     rate,
     speed,
     tensors,
@@ -57,6 +58,7 @@ OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
 COMMANDS: dict[Callable[[Harness], None], tuple[str, dict[str, Any]]] = {
     compression.compression: ("veryfast medium", {"exact": False}),
     compression.searches: ("me=full me=fast me=adaptive", {"range": 128, "exact": False}),
+    lossless.lossless: ("veryfast medium", {}),
     rate.rate: ("veryfast", {"seconds": 10.0, "all": False, "decode": False, "exact": False}),
     speed.speed: (
         "veryfast medium",

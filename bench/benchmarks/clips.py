@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -22,6 +22,7 @@ class Clip:
     height: int
     fps: Fraction
     frames: int
+    full_chroma: bool = False
 
     @staticmethod
     def open(path: Path, name: str = "") -> "Clip":
@@ -31,16 +32,18 @@ class Clip:
         if not header.startswith(b"YUV4MPEG2 ") or not {"W", "H", "F"} <= fields.keys():
             raise Failure(f"{path} is not a Y4M file")
         width, height = int(fields["W"]), int(fields["H"])
-        if not re.fullmatch("420(jpeg|mpeg2|paldv)?", fields.get("C", "420")) or width % 2 or height % 2:
-            raise Failure(f"{path} is not 8-bit 4:2:0 of an even size")
-        frames, rest = divmod(path.stat().st_size - len(header), len(FRAME_MARK) + width * height * 3 // 2)
+        if not re.fullmatch("420(jpeg|mpeg2|paldv)?|444", fields.get("C", "420")) or width % 2 or height % 2:
+            raise Failure(f"{path} is not 8-bit 4:2:0 or 4:4:4 of an even size")
+        fps = Fraction(fields["F"].replace(":", "/"))
+        clip = Clip(name or path.stem, path, width, height, fps, 0, fields.get("C") == "444")
+        frames, rest = divmod(path.stat().st_size - len(header), len(FRAME_MARK) + clip.frame_bytes)
         if rest or not frames:
             raise Failure(f"{path} does not hold whole frames")
-        return Clip(name or path.stem, path, width, height, Fraction(fields["F"].replace(":", "/")), frames)
+        return replace(clip, frames=frames)
 
     @property
     def frame_bytes(self) -> int:
-        return self.width * self.height * 3 // 2
+        return self.width * self.height * 3 // (1 if self.full_chroma else 2)
 
     @property
     def period(self) -> int:
@@ -64,8 +67,9 @@ class Clip:
 
         def tiled(index: int) -> NDArray[np.uint8]:
             luma = self.width * self.height
-            planes = np.split(self.frame(index), [luma, luma * 5 // 4])
-            heights = (self.height, self.height // 2, self.height // 2)
+            planes = np.split(self.frame(index), [luma, (luma + self.frame_bytes) // 2])
+            chroma_height = self.height if self.full_chroma else self.height // 2
+            heights = (self.height, chroma_height, chroma_height)
             pictures = (plane.reshape(rows, -1) for plane, rows in zip(planes, heights, strict=True))
             return np.concatenate([np.tile(picture, (factor, factor)).ravel() for picture in pictures])
 
@@ -74,9 +78,10 @@ class Clip:
 
     def _write(self, path: Path, factor: int, frames: Iterable[NDArray[np.uint8]]) -> None:
         size = f"W{self.width * factor} H{self.height * factor}"
+        chroma = "C444" if self.full_chroma else "C420"
         with path.open("wb") as file:
             file.write(
-                f"YUV4MPEG2 {size} F{self.fps.numerator}:{self.fps.denominator} Ip A1:1 C420\n".encode()
+                f"YUV4MPEG2 {size} F{self.fps.numerator}:{self.fps.denominator} Ip A1:1 {chroma}\n".encode()
             )
             for frame in frames:
                 file.write(FRAME_MARK)

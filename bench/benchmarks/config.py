@@ -10,7 +10,7 @@ SHORTHANDS = {
     "tune": ("zerolatency", "high-quality"),
     "psy-tune": ("psnr", "ssim"),
     "rc-mode": ("cqp", "crf", "cbr", "vbr"),
-    "profile": ("constrained-baseline", "baseline", "main", "high"),
+    "profile": ("constrained-baseline", "baseline", "main", "high", "high-4:4:4"),
 }
 BUFFER_MS = 600
 KEY_INTERVAL = 250  # x264's default.
@@ -107,7 +107,9 @@ class Config:
         tunes = [self.psy_tune] * (self.psy_tune != "none") + ["zerolatency"] * self.zerolatency
         if tunes:
             options += ["--tune", ",".join(tunes)]
-        if self.settings.get("profile", "high") != "high":
+        if self.settings.get("profile") == "high-4:4:4":
+            options += ["--output-csp", "i444"]
+        elif self.settings.get("profile", "high") != "high":
             options += ["--profile", self.settings["profile"].removeprefix("constrained-")]
         if self.by_bitrate:
             options += ["--vbv-maxrate", str(point), "--vbv-bufsize", str(point * self._buffer_ms // 1000)]

@@ -86,7 +86,7 @@ def with_vmaf(point: Point, stream: Path, source: Clip) -> Point:
 
 
 def require_same_frames(decoded: IO[bytes], reconstruction: Path, clip: Clip, decoder: str) -> None:
-    """Both are raw I420 of the clip's size and length."""
+    """Both are raw frames of the clip's size and length."""
     with reconstruction.open("rb") as expected:
         for index in range(clip.frames):
             frame = decoded.read(clip.frame_bytes)

@@ -14,6 +14,7 @@ GstVideoInfo parse_header(const std::string& header, const std::string& path) {
   int height = 0;
   int rate_numerator = 0;
   int rate_denominator = 0;
+  GstVideoFormat format = GST_VIDEO_FORMAT_I420;
   std::istringstream words(header);
   for (std::string word; words >> word;) {
     if (word[0] == 'W') width = std::stoi(word.substr(1));
@@ -22,15 +23,17 @@ GstVideoInfo parse_header(const std::string& header, const std::string& path) {
       rate_numerator = std::stoi(word.substr(1));
       rate_denominator = std::stoi(word.substr(word.find(':') + 1));
     }
-    if (word[0] == 'C' && (!word.starts_with("C420") || word.starts_with("C420p1"))) {
-      throw std::runtime_error(path + " is not 8-bit 4:2:0");
+    if (word == "C444") {
+      format = GST_VIDEO_FORMAT_Y444;
+    } else if (word[0] == 'C' && (!word.starts_with("C420") || word.starts_with("C420p1"))) {
+      throw std::runtime_error(path + " is not 8-bit 4:2:0 or 4:4:4");
     }
   }
   if (width <= 0 || height <= 0 || width % 2 != 0 || height % 2 != 0 || rate_numerator <= 0) {
     throw std::runtime_error(path + " needs an even size and a frame rate");
   }
   GstVideoInfo info;
-  gst_video_info_set_format(&info, GST_VIDEO_FORMAT_I420, width, height);
+  gst_video_info_set_format(&info, format, width, height);
   info.fps_n = rate_numerator;
   info.fps_d = rate_denominator;
   return info;
@@ -56,7 +59,7 @@ Clip::Clip(const std::string& path, GstVideoFormat format) {
     if (!file) throw std::runtime_error(path + " ends in the middle of a frame");
   }
   if (frames_.empty()) throw std::runtime_error(path + " has no frames");
-  if (format != GST_VIDEO_FORMAT_I420) convert_to(format);
+  if (format != GST_VIDEO_FORMAT_UNKNOWN) convert_to(format);
 }
 
 void Clip::convert_to(GstVideoFormat format) {

@@ -12,7 +12,8 @@ namespace cudah264::bench {
 class Clip {
  public:
   // Throws std::runtime_error unless the file is 8-bit 4:2:0. The frames are held as `format`.
-  explicit Clip(const std::string& path, GstVideoFormat format = GST_VIDEO_FORMAT_I420);
+  // Without a format, the frames keep the file's.
+  explicit Clip(const std::string& path, GstVideoFormat format = GST_VIDEO_FORMAT_UNKNOWN);
 
   [[nodiscard]] const GstVideoInfo& info() const { return info_; }
 

@@ -67,7 +67,7 @@ class Driver {
       held_.emplace_back(job, nullptr, 0);
       return Json::object();
     }
-    const GstVideoFormat format = job.rgb ? GST_VIDEO_FORMAT_RGB : GST_VIDEO_FORMAT_I420;
+    const GstVideoFormat format = job.rgb ? GST_VIDEO_FORMAT_RGB : GST_VIDEO_FORMAT_UNKNOWN;
     const Clip* clip =
         job.clip.empty() ? nullptr : &clips_.try_emplace({job.clip, format}, job.clip, format).first->second;
     if (job.rounds > 0) return run_in_rounds(job, clip);

@@ -32,9 +32,9 @@ def clip(tmp_path_factory):
 
 @pytest.fixture
 def bench(root, build, plugin, clip, tmp_path):
-    def run(command, status=0):
+    def run(command, status=0, clips=clip.path.parent):
         name, *options = command.split()
-        places = ["--clips", clip.path.parent, "--build", build, "--output", tmp_path]
+        places = ["--clips", clips, "--build", build, "--output", tmp_path]
         words = [root / "tools/bench", name, *options, "--backend", "cpu", *places]
         done = subprocess.run(words, capture_output=True, text=True, timeout=300, check=False)
         assert done.returncode == status, done.stdout + done.stderr
@@ -308,3 +308,14 @@ def test_clips_through_encode_many_are_decoded(bench):
 def test_a_file_takes_more_memory_than_a_live_stream(bench):
     file, live_stream = bench("memory medium ultrafast,zerolatency --length 100")["memory"]
     assert file["host_mib"] > live_stream["host_mib"] > 0
+
+
+@pytest.mark.parametrize("pixels", ["yuv420p", "yuv444p"])
+def test_lossless_sizes_are_compared_in_the_clips_own_chroma_format(bench, clip, tmp_path, pixels):
+    folder = tmp_path / "clips"
+    folder.mkdir()
+    convert = ["ffmpeg", "-nostdin", "-v", "error", "-i", clip.path, "-pix_fmt", pixels, folder / "bars.y4m"]
+    subprocess.run(convert, check=True)
+    (row,) = bench("lossless ultrafast --frames 4", clips=folder)["lossless"]
+    assert 1 < row["percent_of_raw"] < 50
+    assert -50 < row["percent_over_x264"] < 0
