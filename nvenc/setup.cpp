@@ -158,7 +158,8 @@ void translate_colour(const H264Config& h264, Setup& setup) {
     colour.primaries = static_cast<int32_t>(vui.primaries);
     colour.transfer = static_cast<int32_t>(vui.transfer);
   }
-  if (format.pixels != CUDAH264_BGRX && format.pixels != CUDAH264_RGBX) {
+  // FFmpeg leaves the flag of full range clear for RGB whose range is not stated, so GBR is always full.
+  if (!setup.gbr_planes && format.pixels != CUDAH264_BGRX && format.pixels != CUDAH264_RGBX) {
     colour.matrix = static_cast<int32_t>(matrix);
     colour.range = full_range ? CUDAH264_RANGE_FULL : CUDAH264_RANGE_LIMITED;
     if (vui.has_chroma_location != 0) colour.chroma_location = static_cast<int32_t>(vui.chroma_location);

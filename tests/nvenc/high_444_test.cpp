@@ -68,16 +68,12 @@ TEST(NvencLossless, FullChromaComesBackFromEveryBufferThatHasIt) {
 }
 
 // FFmpeg's gbrp. Were matrix 0 taken for unspecified, as the C API takes it, players would read them as YUV.
-TEST(NvencHigh444, PlanesWithMatrixZeroAreStatedAsGbr) {
+TEST(NvencHigh444, PlanesWithMatrixZeroAreStatedAsFullRangeGbr) {
   const auto headers = [](BufferFormat format, uint32_t matrix) {
     Client client;
     client.config.h264.chroma_format_idc = 3;
-    client.config.h264.vui = {.has_signal_type = 1,
-                              .full_range = 1,
-                              .has_colour = 1,
-                              .primaries = 1,
-                              .transfer = 1,
-                              .matrix = matrix};
+    client.config.h264.vui = {
+        .has_signal_type = 1, .has_colour = 1, .primaries = 1, .transfer = 1, .matrix = matrix};
     client.start(format);
     return client.headers();
   };
