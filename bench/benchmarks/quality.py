@@ -15,7 +15,7 @@ from scipy.interpolate import PchipInterpolator
 from . import Failure, programs
 from .clips import Clip
 
-# A fixed frame rate keeps FFmpeg from dropping or repeating frames.
+# A fixed frame rate lets FFmpeg's filters pair frames by index.
 RAW_H264 = ["-r", "25", "-f", "h264", "-i"]
 
 
@@ -34,6 +34,12 @@ def _decode(arguments: list[str | Path], frames: int) -> str:
     if decoded != frames:
         raise Failure(f"{decoded} of {frames} frames decode")
     return log
+
+
+def _piped_frames(stream: Path, container: str) -> list[str]:
+    """The command that writes each frame once. FFmpeg would otherwise drop or repeat some to fit a rate."""
+    output = ["-fps_mode", "passthrough", "-f", container, "-"]
+    return [*programs.FFMPEG, "-v", "quiet", *RAW_H264, str(stream), *output]
 
 
 def require_frames(stream: Path, frames: int) -> None:
@@ -66,7 +72,7 @@ def has_vmaf() -> bool:
 def with_vmaf(point: Point, stream: Path, source: Clip) -> Point:
     """Adds the scores of Netflix's program, from the model that gives no credit for sharpening."""
     log = stream.with_suffix(".json")
-    decode = [*programs.FFMPEG, "-v", "quiet", *RAW_H264, str(stream), "-f", "yuv4mpegpipe", "-"]
+    decode = _piped_frames(stream, "yuv4mpegpipe")
     options: list[str | Path] = [
         "-m",
         "version=vmaf_v0.6.1neg",
@@ -99,8 +105,7 @@ def require_same_frames(decoded: IO[bytes], reconstruction: Path, clip: Clip, de
 
 
 def require_exact_decode(stream: Path, reconstruction: Path, clip: Clip) -> None:
-    command = [*programs.FFMPEG, "-v", "quiet", *RAW_H264, str(stream), "-f", "rawvideo", "-"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as ffmpeg:
+    with subprocess.Popen(_piped_frames(stream, "rawvideo"), stdout=subprocess.PIPE) as ffmpeg:
         assert ffmpeg.stdout
         require_same_frames(ffmpeg.stdout, reconstruction, clip, "FFmpeg")
 

@@ -314,8 +314,9 @@ def test_a_file_takes_more_memory_than_a_live_stream(bench):
 def test_lossless_sizes_are_compared_in_the_clips_own_chroma_format(bench, clip, tmp_path, pixels):
     folder = tmp_path / "clips"
     folder.mkdir()
-    convert = ["ffmpeg", "-nostdin", "-v", "error", "-i", clip.path, "-pix_fmt", pixels, folder / "bars.y4m"]
-    subprocess.run(convert, check=True)
+    # At this rate, FFmpeg repeats frames unless it is told not to.
+    source = ["-r", "16", "-i", clip.path, "-pix_fmt", pixels]
+    subprocess.run(["ffmpeg", "-nostdin", "-v", "error", *source, folder / "bars.y4m"], check=True)
     (row,) = bench("lossless ultrafast --frames 4", clips=folder)["lossless"]
     assert 1 < row["percent_of_raw"] < 50
     assert -50 < row["percent_over_x264"] < 0
