@@ -146,7 +146,9 @@ void write_caps(const GstStructure* wanted, Agreement& agreement) {
       "alignment", G_TYPE_STRING, "au", "profile", G_TYPE_STRING,
       allows(wanted, "profile", profile) ? profile : best_profile(wanted), "level", G_TYPE_STRING,
       level.c_str(), "chroma-format", G_TYPE_STRING, has_full_chroma(agreement) ? "4:4:4" : "4:2:0",
-      "bit-depth-luma", G_TYPE_UINT, 8, "bit-depth-chroma", G_TYPE_UINT, 8, nullptr));
+      nullptr));
+  for (const char* depth : {"bit-depth-luma", "bit-depth-chroma"})
+    gst_caps_set_value(agreement.caps.get(), depth, gst_structure_get_value(wanted, depth));
   if (agreement.byte_stream) return;
   const Owned<GstBuffer> codec_data = own(gst_buffer_new_memdup(record, agreement.stream.avc_record_size));
   gst_caps_set_simple(agreement.caps.get(), "codec_data", GST_TYPE_BUFFER, codec_data.get(), nullptr);
@@ -233,9 +235,11 @@ Owned<GstCaps> source_template_caps() {
                            ", framerate = " GST_VIDEO_FPS_RANGE
                            ", stream-format = { byte-stream, avc }, alignment = au, profile = { " +
                            profiles +
-                           " }, chroma-format = (string) { 4:2:0, 4:4:4 }, bit-depth-luma = (uint) 8, "
-                           "bit-depth-chroma = (uint) 8, interlace-mode = progressive";
-  return own(gst_caps_from_string(text.c_str()));
+                           " }, chroma-format = (string) { 4:2:0, 4:4:4 }, interlace-mode = progressive";
+  // h264parse's depths are unsigned, and those that people type are signed. A list cannot hold both types.
+  const std::string both = text + ", bit-depth-luma = (uint) 8, bit-depth-chroma = (uint) 8; " + text +
+                           ", bit-depth-luma = (int) 8, bit-depth-chroma = (int) 8";
+  return own(gst_caps_from_string(both.c_str()));
 }
 
 Owned<GstCaps> downstream_caps(GstPad* source_pad) {

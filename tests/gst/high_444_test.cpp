@@ -43,10 +43,23 @@ TEST(High444, CapsThatAskForWhatIsNotCodedDoNotLink) {
       own(gst_pad_query_caps(own(gst_element_get_static_pad(element.get(), "src")).get(), nullptr));
   for (const std::string asked :
        {"profile=high-10", "profile=high-4:2:2", "profile=high-4:4:4,chroma-format=4:2:2",
-        "profile=high-4:4:4,bit-depth-luma=(uint)10", "interlace-mode=interleaved"}) {
+        "profile=high-4:4:4,bit-depth-luma=(uint)10", "bit-depth-luma=10", "interlace-mode=interleaved"}) {
     const Owned<GstCaps> caps = own(gst_caps_from_string(("video/x-h264," + asked).c_str()));
     EXPECT_FALSE(gst_caps_can_intersect(ours.get(), caps.get())) << asked;
   }
+}
+
+TEST(High444, CapsThatAskForEightBitsLinkWhetherTheNumberIsSignedOrNot) {
+  for (const std::string asked :
+       {"bit-depth-luma=8", "bit-depth-chroma=8", "bit-depth-luma=(uint)8,bit-depth-chroma=(uint)8",
+        "bit-depth-luma=8,bit-depth-chroma=8,chroma-format=4:2:0", "bit-depth-luma=[8,10]",
+        "bit-depth-luma={8,10}"})
+    EXPECT_EQ(format_that_enters("", "", "video/x-h264," + asked + " ! h264parse"), "I420") << asked;
+  // Where nobody asks, the type is h264parse's.
+  Rig rig;
+  rig.encode(1);
+  const Owned<GstCaps> parsers = own(gst_caps_from_string("video/x-h264,bit-depth-luma=(uint)8"));
+  EXPECT_TRUE(gst_caps_is_subset(rig.output_caps().get(), parsers.get()));
 }
 
 TEST(High444, UpstreamDoesNotThrowChromaAwayFirst) {
