@@ -65,6 +65,13 @@ def dense_copy(source: Any) -> Any:
     return source.copy() if hasattr(source, "copy") else np.array(source)
 
 
+def black_and_white(mask: Any, gpu: int | None) -> Any:
+    """Makes bytes of booleans, on their own device."""
+    if gpu is None:
+        mask = to_numpy(mask)
+    return (mask.byte() if _is_instance(mask, "torch", "Tensor") else mask.astype("uint8")) * 255
+
+
 def to_numpy(source: Any) -> npt.NDArray[Any]:
     """Brings an array to the host."""
     if _is_instance(source, "torch", "Tensor"):

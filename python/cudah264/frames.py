@@ -91,6 +91,8 @@ class FrameReader:
         if array.dtype == "float64" and array.gpu is None:
             return self._batch(arrays.to_numpy(source).astype("float32"))
         axes = self._axes(array.shape)
+        if array.dtype in ("bool", "bool8"):  # NumPy's name, and DLPack's.
+            return self._batch(arrays.black_and_white(source, array.gpu))
         sizes, steps = dict(zip(axes, array.shape, strict=True)), dict(zip(axes, array.strides, strict=True))
         pixels = self._pixel_format(array.dtype)
         count = sizes.get("T", 1)
@@ -127,7 +129,9 @@ class FrameReader:
 
     def _pixel_format(self, dtype: str) -> PixelFormat:
         if dtype not in _PIXEL_FORMATS:
-            raise InputError(f"the dtype of frames must be uint8, float16, bfloat16 or float32, not {dtype}")
+            raise InputError(
+                f"the dtype of frames must be uint8, bool, float16, bfloat16 or float32, not {dtype}"
+            )
         if dtype == "uint8" and self._value_range not in ((0, 1), (0, 255)):
             raise InputError(
                 "value_range is for floats, but these frames are uint8, which runs from 0 to 255"

@@ -123,7 +123,6 @@ def with_one(value):
         (FRAMES[:0], {}, "frames is empty"),
         (FRAMES[:, :0], {}, "no pixels"),
         (FRAMES.astype(np.int64), {}, "dtype of frames.*int64"),
-        (FRAMES > 9, {}, "dtype of frames.*bool"),
         ([FRAMES[0], FRAMES[1, :32]], {}, "height=48"),
         (np.zeros((1, 16, 40000, 3), np.uint8), {}, "40000"),
     ],

@@ -44,6 +44,11 @@ def test_a_tensor_gives_the_bytes_of_the_same_numbers_in_numpy(torch, device, dt
 
 
 @pytest.mark.parametrize("device", DEVICES)
+def test_a_boolean_tensor_is_black_and_white(torch, device):
+    assert cudah264.encode(torch.from_numpy(FRAMES).to(device) > 127) == on_cpu(FRAMES // 128 * 255)
+
+
+@pytest.mark.parametrize("device", DEVICES)
 def test_tensors_that_require_grad_are_frames_and_sound(torch, device):
     frames = torch.tensor(FLOATS, device=device, requires_grad=True) * 1
     sound = torch.full((2, 4000), 0.25, device=device, dtype=torch.bfloat16, requires_grad=True)

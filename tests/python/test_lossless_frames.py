@@ -44,6 +44,11 @@ def test_masks_come_back_as_the_same_grey_and_are_coded_once(width, coded):
     assert np.array_equal(greys(cudah264.encode(masks[..., None], fps=24, **LOSSLESS))[1], masks)
 
 
+def test_a_mask_of_booleans_is_black_and_white():
+    masks = noise(3, 17, 33) > 127
+    assert np.array_equal(greys(cudah264.encode(masks, fps=24, layout="THW", **LOSSLESS))[1], 255 * masks)
+
+
 def test_a_writer_refuses_colour_after_grey_and_keeps_what_it_has(tmp_path):
     masks = noise(2, 16, 16, 1)
     with cudah264.Writer(tmp_path / "out.mp4", fps=24, **LOSSLESS) as writer:
