@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import av
 
-from ..session import Format, Picture, Sei, SeiKind
+from ..session import FieldOrder, Format, Picture, Sei, SeiKind
 from ..times import NANOSECONDS, to_nanoseconds
 from .decoding import VideoDecoder
 from .errors import TranscodeError
 from .fields import FieldOrders
-from .pictures import Fitter, Needs, has_transparency
+from .pictures import HDR_TRANSFERS, Fitter, Needs, has_transparency
 from .source import Source
 
 _CAPTIONED_CODECS = ("h264", "hevc", "libdav1d", "mpeg2video")
@@ -78,18 +78,15 @@ class Video:
             captions = frame.side_data.get("A53_CC") if self._keeps_captions else None
             sei = [Sei(SeiKind.CAPTIONS, bytes(captions))] if captions else []
             time, duration = self._time_of(frame)
+            self._note_dynamic_range(frame)
+            order = self._field_order(frame)
             picture = self._fitter.fit(
-                frame, pixels, self._pixel_aspect(), self._gpu if on_gpu else None, self._orders.of(frame)
+                frame, pixels, self._pixel_aspect(), self._gpu if on_gpu else None, order
             )
-            if self._fitter.loss and (note := _INEXACT + self._fitter.loss) not in self._notes:
-                self._notes.append(note)
-            yield Frame(
-                replace(picture, owner=_Loan(self._lent, picture.owner)),
-                time,
-                duration,
-                sei,
-                frame.interlaced_frame,
-            )
+            if self._fitter.loss:
+                self._note(_INEXACT + self._fitter.loss)
+            picture = replace(picture, owner=_Loan(self._lent, picture.owner))
+            yield Frame(picture, time, duration, sei, order != FieldOrder.PROGRESSIVE)
             while self._lent and self._lent[0][0]() is None:
                 self._lent.popleft()
 
@@ -104,6 +101,27 @@ class Video:
         self.format = fitter.format
         self._orders.of(first)
         return fitter
+
+    def _note(self, text: str) -> None:
+        if text not in self._notes:
+            self._notes.append(text)
+
+    def _note_dynamic_range(self, frame: av.VideoFrame) -> None:
+        """A track has one colour description, so the first frame's stands for all."""
+        first, now = (
+            HDR_TRANSFERS.get(code, "SDR") for code in (self.format.colour.transfer, frame.color_trc)
+        )
+        if now != first:
+            self._note(
+                f"it changes from {first} to {now}, whose colours come out wrong; encode the parts apart"
+            )
+
+    def _field_order(self, frame: av.VideoFrame) -> FieldOrder:
+        # HEVC codes each field as a picture, and those are the ones that FFmpeg calls interlaced.
+        if frame.interlaced_frame and self._source.video.codec_context.name == "hevc":
+            self._note("its pictures are single fields, and each becomes a frame of half the height")
+            return FieldOrder.PROGRESSIVE
+        return self._orders.of(frame)
 
     def _pixel_aspect(self) -> Fraction:
         """The container's, until the codec's changes."""

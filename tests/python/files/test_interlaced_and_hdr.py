@@ -58,6 +58,15 @@ def test_rotated_fields_are_deinterlaced_while_they_are_rows(encode, degrees):
         assert np.abs(shown("out.mp4") - wanted[:, ::-1, ::-1]).mean() < 5
 
 
+def test_pictures_that_are_single_fields_are_not_split_again(encode):
+    interlace("top", "-c:v ffv1 -pix_fmt yuv420p woven.mkv")
+    ffmpeg("-i woven.mkv -vf separatefields -c:v libx265 -x265-params log-level=none:interlace=tff in.ts")
+    said = encode("in.ts", "out.mp4", FINE).err
+    assert "single fields" in said and "deinterlaced" not in said
+    encode("in.ts", "plain.mp4", FINE, "--set=deinterlace=false")
+    assert np.array_equal(shown("out.mp4"), shown("plain.mp4"))
+
+
 def make_hdr(name, transfer, code, pixels="yuv420p10le", parameters=""):
     """A flat grey of this 10-bit code."""
     np.repeat([code, 512], [96 * 64, 96 * 32]).astype("<u2").tofile("grey.yuv")
@@ -97,6 +106,23 @@ def test_the_files_own_peak_becomes_white(encode):
 
     display = ":master-display='G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(40000000,1)'"
     assert level(display) < level("") < level(f"{display}:max-cll=400,100") == 255
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "words"),
+    [
+        ("bt709", "arib-std-b67", "from SDR to HLG"),
+        ("smpte2084", "bt709", "from PQ to SDR"),
+        ("smpte2084", "arib-std-b67", "from PQ to HLG"),
+        ("bt709", "smpte170m", None),
+    ],
+)
+def test_a_change_of_dynamic_range_midway_is_named(encode, first, later, words):
+    make_hdr("first.hevc", first, 500)
+    make_hdr("later.hevc", later, 500)
+    ffmpeg("-i concat:first.hevc|later.hevc|later.hevc -c copy in.hevc")
+    said = encode("in.hevc", "out.mp4").err
+    assert said.count(words) == 1 if words else said == ""
 
 
 def test_a_lossless_copy_keeps_its_fields_and_its_hdr_unless_a_filter_is_asked_for(encode):
