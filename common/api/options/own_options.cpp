@@ -123,7 +123,8 @@ std::vector<Option> preset_options() {
          if (v.number != 0) w.options.preset = static_cast<Preset>(v.number - 1);
        }},
       {flag_set(
-           "tune", "What the stream is for. Without zerolatency it has B-frames and lookahead", kZeroLatency,
+           "tune", "What the stream is for. Without zerolatency or lossless it has B-frames and lookahead",
+           kZeroLatency,
            {{kStillImage, "stillimage", "Pictures that hardly change"},
             {kFastDecode, "fastdecode", "Cheap to decode"},
             {kZeroLatency, "zerolatency", "Never wait for a later frame"},
