@@ -63,11 +63,11 @@ T& required(T* pointer, const char* name) {
   return *pointer;
 }
 
-// For a structure that carries its size.
+// For a structure that carries its size. If it has grown, a caller's may end at `earlier_size`.
 template <class T>
-T& sized(T* pointer, const char* name) {
+T& sized(T* pointer, const char* name, size_t earlier_size = sizeof(T)) {
   T& structure = required(pointer, name);
-  if (structure.size != sizeof structure) {
+  if (structure.size != sizeof structure && structure.size != earlier_size) {
     refuse_argument(std::string(name) + "->size is " + std::to_string(structure.size) + ", not " +
                     std::to_string(sizeof structure) + ": start it with CUDAH264_INIT");
   }

@@ -1,4 +1,7 @@
 // The C API's encoders: each call checks its arguments, and hands over to the encoder's Stream.
+#include <cstddef>
+#include <cstring>
+
 #include "common/api/calls.h"
 #include "common/api/formats.h"
 #include "common/api/lossless.h"
@@ -6,6 +9,23 @@
 
 namespace cudah264::api {
 namespace {
+
+// The fields that an earlier header lacks are zero.
+cudah264_format whole_format(const cudah264_format* given) {
+  cudah264_format format{};
+  std::memcpy(&format, given, sized(given, "format", offsetof(cudah264_format, has_alpha)).size);
+  return format;
+}
+
+void check_size(const cudah264_stream_info* info) {
+  sized(info, "info", offsetof(cudah264_stream_info, chroma_format_idc));
+}
+
+// As much of it as the caller's structure holds.
+void hand_over(cudah264_stream_info described, cudah264_stream_info* info) {
+  described.size = info->size;
+  std::memcpy(info, &described, described.size);
+}
 
 using Turn = Stream::Turn;
 using Role = Stream::Role;
@@ -103,30 +123,32 @@ cudah264_status cudah264_describe(cudah264_encoder* encoder, const cudah264_form
                                   cudah264_stream_info* info) {
   return guarded([&] {
     const std::shared_ptr<const Wishes> wishes = usable(encoder, "encoder").options.wishes();
-    sized(info, "info") = stream_info_of(settings_for(sized(format, "format"), *wishes));
+    check_size(info);
+    hand_over(stream_info_of(settings_for(whole_format(format), *wishes)), info);
   });
 }
 
 cudah264_status cudah264_review(cudah264_encoder* encoder, const cudah264_format* format) {
   return guarded([&] {
     const std::shared_ptr<const Wishes> wishes = usable(encoder, "encoder").options.wishes();
-    leave_notices(*wishes, settings_for(sized(format, "format"), *wishes), encoder->notices);
+    leave_notices(*wishes, settings_for(whole_format(format), *wishes), encoder->notices);
   });
 }
 
 cudah264_status cudah264_open(cudah264_encoder* encoder, const cudah264_format* format,
                               cudah264_stream_info* info) {
   return in_turn(encoder, Role::Both, [&](Stream& stream) {
-    if (info != nullptr) sized(info, "info");
+    if (info != nullptr) check_size(info);
     const std::shared_ptr<const Wishes> wishes = encoder->options.wishes();
-    const Settings settings = settings_for(sized(format, "format"), *wishes);
+    const cudah264_format whole = whole_format(format);
+    const Settings settings = settings_for(whole, *wishes);
     const cudah264_stream_info described = stream_info_of(settings);
     leave_notices(*wishes, settings, encoder->notices);
     stream.open(settings, device_for(*encoder, *wishes), wishes->recon_location);
-    encoder->format = *format;
+    encoder->format = whole;
     encoder->opened_with = wishes;
     encoder->options.put_in_force();
-    if (info != nullptr) *info = described;
+    if (info != nullptr) hand_over(described, info);
   });
 }
 

@@ -70,6 +70,26 @@ TEST(Calls, WithABadFormatAreRefusedByName) {
   refused(CUDAH264_ERROR_OPTION, "too large", [](auto& format) { format.height = INT32_MAX; });
 }
 
+TEST(Calls, TouchNothingBeyondTheStructuresOfAnEarlierHeader) {
+  Client client;
+  client.format.size = offsetof(cudah264_format, has_alpha);
+  client.format.has_alpha = 1;
+  ASSERT_EQ(cudah264_set_option(client.encoder, "tune", "lossless"), CUDAH264_OK);
+  EXPECT_EQ(cudah264_review(client.encoder, &client.format), CUDAH264_OK);
+  for (const auto call : {cudah264_describe, cudah264_open}) {
+    cudah264_stream_info info{.size = offsetof(cudah264_stream_info, chroma_format_idc),
+                              .chroma_format_idc = -1};
+    ASSERT_EQ(call(client.encoder, &client.format, &info), CUDAH264_OK);
+    EXPECT_EQ(info.size, offsetof(cudah264_stream_info, chroma_format_idc));
+    EXPECT_EQ(info.temporal_layers, 1);
+    EXPECT_EQ(info.chroma_format_idc, -1);
+  }
+  cudah264_notice_kind kind{};
+  const char* text = nullptr;
+  while (cudah264_next_notice(client.encoder, &kind, &text) == CUDAH264_OK)
+    EXPECT_THAT(text, testing::Not(testing::HasSubstr("alpha")));
+}
+
 TEST(Calls, WithABadFrameChangeNothing) {
   Client spoilt;
   Client plain;
