@@ -126,6 +126,15 @@ inline int sad8(Bytes8 a, Bytes8 b, int total) {
   return total + term(0) + term(8) + term(16) + term(24);
 }
 
+inline int times_byte(int factor, uint32_t bytes, int index, int total) {
+  return total + static_cast<uint16_t>(factor) * static_cast<uint8_t>(bytes >> (8 * index));
+}
+
+inline uint32_t clip4(int a, int b, int c, int d) {
+  const auto sample = [](int value) { return static_cast<uint32_t>(clip_sample(value)); };
+  return sample(a) | sample(b) << 8 | sample(c) << 16 | sample(d) << 24;
+}
+
 inline uint32_t average4(uint32_t a, uint32_t b) { return (a | b) - (((a ^ b) & 0xfefefefe) >> 1); }
 inline uint32_t bytes_from(uint32_t low, uint32_t high, int first) {
   return static_cast<uint32_t>((uint64_t{high} << 32 | low) >> (8 * first));

@@ -106,6 +106,21 @@ DEVICE int dot4(uint32_t bytes, uint32_t signed_bytes, int total) {
   return result;
 }
 
+DEVICE int times_byte(int factor, uint32_t bytes, int index, int total) {
+  const uint32_t factors = static_cast<uint32_t>(factor) << (16 * (index % 2));
+  const auto start = static_cast<uint32_t>(total);
+  return static_cast<int>(index < 2 ? __dp2a_lo(factors, bytes, start) : __dp2a_hi(factors, bytes, start));
+}
+
+DEVICE uint32_t clip4(int a, int b, int c, int d) {
+  // Each instruction shifts its last operand up by two bytes, and puts its first above its second.
+  uint32_t high;
+  uint32_t result;
+  asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, 0;" : "=r"(high) : "r"(d), "r"(c));
+  asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %3;" : "=r"(result) : "r"(b), "r"(a), "r"(high));
+  return result;
+}
+
 DEVICE uint32_t average4(uint32_t a, uint32_t b) { return (a | b) - (((a ^ b) & 0xfefefefe) >> 1); }
 DEVICE uint32_t bytes_from(uint32_t low, uint32_t high, int first) {
   return __funnelshift_r(low, high, 8 * first);

@@ -20,6 +20,8 @@
 // These work anywhere in a lane:
 //
 //   sad4(a, b, sum), sad8, dot4(bytes, signed_bytes, sum), average4(a, b), bytes_from(low, high, first)
+//   times_byte(factor, bytes, index, sum)     sum + factor * byte_of(bytes, index), for a factor of 16 bits.
+//   clip4(a, b, c, d)                         pack4() of the values, each clipped to a sample's range.
 //   load<T>(address), store(address, value)   The address is aligned for T.
 //   count_bits, highest_bit, lowest_bit
 //
@@ -88,6 +90,12 @@ DEVICE int byte_of(Bytes8 bytes, int index) { return byte_of(index < 4 ? bytes.l
 DEVICE constexpr uint32_t pack4(int a, int b, int c, int d) {
   return static_cast<uint32_t>(a & 255) | static_cast<uint32_t>(b & 255) << 8 |
          static_cast<uint32_t>(c & 255) << 16 | static_cast<uint32_t>(d & 255) << 24;
+}
+
+// The same for dot4()'s constants in an unrolled loop, where nvcc folds a sum but leaves pack4() to the GPU.
+DEVICE constexpr uint32_t weights4(int a, int b, int c, int d) {
+  return static_cast<uint32_t>(a & 255) + (static_cast<uint32_t>(b & 255) << 8) +
+         (static_cast<uint32_t>(c & 255) << 16) + (static_cast<uint32_t>(d & 255) << 24);
 }
 
 }  // namespace cudah264

@@ -1,3 +1,5 @@
+#include <optional>
+
 #include "cuda/kernels/code/code.h"
 #include "tests/cuda/kernel_rig.h"
 
@@ -18,10 +20,14 @@ plain::SlotLevels unpack_levels(const h264::Macroblock& record, const std::vecto
 class InterQuantiser : public SceneRig {
  protected:
   // Codes a new source, and counts the macroblocks by what they should come to.
-  void check_picture(int noise) {
+  void check_picture(int noise, std::optional<MacroblockQp> qp = {}) {
     std::vector<h264::MacroblockMotion> motion(kCount);
     for (auto& one : motion) one = plain::uniform(random_motion(0, 40));
     make_source(motion, noise);
+    if (qp) {
+      std::ranges::fill(qps, *qp);
+      picture.qps = upload(qps);
+    }
     const CodedOutput output = code_inter(motion);
     const auto records = fetch(output.records, kCount);
     const auto payload = fetch(output.payload, kPayloadWords);
@@ -52,6 +58,18 @@ TEST_P(InterQuantiser, ChoosesTheLevelsAndTheTransformThatAPlainQuantiserDoes) {
     }
   }
   EXPECT_GT(std::min({empty, with_4x4, with_8x8}), 20);
+}
+
+// The trellis packs its costs into words, which large coefficients and dear bits fill the most.
+TEST_P(InterQuantiser, StillDoesWithLargeCoefficientsAndTheDearestBits) {
+  make_references(1, 0);
+  for (const uint8_t qp : {6, 14}) {
+    for (const bool transform_8x8 : {false, true}) {
+      residual.transform_8x8 = transform_8x8;
+      ASSERT_NO_FATAL_FAILURE(check_picture(30, MacroblockQp{qp, qp, 64, (1 << 15) - 1}));
+    }
+  }
+  EXPECT_GT(std::min(with_4x4, with_8x8), 20);
 }
 
 }  // namespace

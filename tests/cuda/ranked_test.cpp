@@ -30,10 +30,8 @@ TEST(RankedCost, TheLowestCostWinsAndATieGoesToTheLowestIndex) {
       return best;
     };
     ASSERT_EQ(cheapest(offers).index(), first_least(0, kLanes, 1));
-    const auto in_group = cheapest_in_group<8>(offers);
     const auto across_groups = cheapest_across_groups<4>(offers);
     for (int lane = 0; lane < kLanes; ++lane) {
-      ASSERT_EQ(offer_of_lane(in_group, lane).index(), first_least(lane / 8 * 8, lane / 8 * 8 + 8, 1));
       ASSERT_EQ(offer_of_lane(across_groups, lane).index(), first_least(lane % 4, kLanes, 4));
     }
   }

@@ -165,7 +165,7 @@ class Bypass8x8 {
       int16_t* slots = slots_of(lane);
       if (slots == nullptr) return;
       UNROLL for (int x = 0; x < 8; ++x) {
-        slots[byte_of(scan_positions(x), lane % 8)] =
+        slots[byte_of(scan_row(lane % 8), x)] =
             static_cast<int16_t>(byte_of(source_[lane], x) - byte_of(rows[lane], x));
       }
     });

@@ -69,6 +69,11 @@ DEVICE void emit_record(const CodedOutput& output, const Place& place, const Hea
 template <class Mode>
 using LevelMasks = ByPlane<Lanes<uint32_t>, Mode>;
 
+// A slot's levels, two to a word.
+struct alignas(16) SlotPairs {
+  uint32_t words[8];
+};
+
 // Finds the levels of one slot that are not zero, and returns about how many bits they take.
 template <class Mode>
 DEVICE int survey_slot(const ExactPrices& prices, h264::MbType type, const Levels& levels, int slot,
@@ -76,16 +81,20 @@ DEVICE int survey_slot(const ExactPrices& prices, h264::MbType type, const Level
   const bool absent = slot >= (Mode::kSmallChroma ? h264::kSlots : h264::kPlaneSlots) ||
                       (slot == h264::kLumaDcSlot && type != h264::MbType::Intra16x16);
   const int length = absent ? 0 : (kChromaDcSlots >> slot & 1) != 0 ? 4 : 16;
+  const auto pairs = load<SlotPairs>(levels.slots[lesser(slot, h264::kSlots - 1)]);
   uint32_t mask = 0;
   int total = 0;
   int largest = 0;
   ExactLevels exact;
-  UNROLL for (int i = 0; i < 16; ++i) {
-    const int size = i < length ? magnitude(levels.slots[lesser(slot, h264::kSlots - 1)][i]) : 0;
-    mask |= size != 0 ? 1U << i : 0;
-    total += highest_bit(size | 1);
-    largest = greater(largest, size);
-    if constexpr (Mode::kLossless) exact.add(size);
+  UNROLL for (int first = 0; first < 16; first += 4) {
+    if (first >= length || (pairs.words[first / 2] | pairs.words[first / 2 + 1]) == 0) continue;
+    UNROLL for (int i = first; i < first + 4; ++i) {
+      const int size = magnitude(static_cast<int16_t>(pairs.words[i / 2] >> (16 * (i % 2))));
+      mask += static_cast<uint32_t>(lesser(size, 1)) << i;
+      total += highest_bit(size | 1);
+      largest = greater(largest, size);
+      if constexpr (Mode::kLossless) exact.add(size);
+    }
   }
   found = mask;
   if constexpr (Mode::kLossless) return exact.length(prices);

@@ -126,8 +126,10 @@ class IntraCoder {
           return load<Bytes8>(&scratch_.source[plane].luma[block.y + lane % 8][block.x]);
         });
         const Residual8x8 residual(coding_, place_.in_plane(plane), source, rows, scratch_.transposer);
-        if (step.prices())
-          costs = per_lane([&](int lane) { return costs[lane] + residual.costs()[lane].coded; });
+        if (step.prices()) {
+          const auto own = residual.costs();
+          costs = per_lane([&](int lane) { return costs[lane] + own[lane]; });
+        }
         if (step.chooses()) {
           const auto best = cheapest(per_lane([&](int lane) {
             const int cost = costs[lane] + mode_cost(modes[lane], predicted);
@@ -159,6 +161,7 @@ class IntraCoder {
     IntraResult<Mode>& result = scratch_.split[1];
     const BlockCoder<Mode> luma_coder(coding_, place_);
     IntraCost total{shared_.cost + place_.cost_of(k4x4ExtraPrice), shared_.overflows};
+    auto largest = per_lane([](int) { return 0; });
     NO_UNROLL for (int diagonal = 0; diagonal < 10; ++diagonal) {
       Lanes<bool> active;  // Once the modes are chosen, only the winners are.
       const auto blocks = per_lane([&](int lane) {
@@ -190,17 +193,21 @@ class IntraCoder {
           return costs[lane] + coder.price(load_block4(corner(lane), 16), predictions[lane], trials[lane]);
         });
         if (step.chooses()) {
-          const auto winners = cheapest_in_group<16>(per_lane([&](int lane) {
-            return active[lane] ? RankedMode::of(costs[lane], lane % 16) : RankedMode::none();
-          }));
-          active = per_lane([&](int lane) { return active[lane] && winners[lane].index() == lane % 16; });
+          const auto winner_of = [&](int half) {
+            const RankedMode best = cheapest(per_lane([&](int lane) {
+              return active[lane] && lane / 16 == half ? RankedMode::of(costs[lane], lane % 16)
+                                                       : RankedMode::none();
+            }));
+            return 16 * half + best.index();
+          };
+          const int first = winner_of(0);
+          const int second = winner_of(1);
+          active = per_lane([&](int lane) { return active[lane] && (lane == first || lane == second); });
           total.cost += sum(per_lane([&](int lane) { return active[lane] ? costs[lane] : 0; }));
           if (total.cost >= limit) return {kUnaffordable, false};
         }
         if (!step.codes()) continue;
-        Lanes<int> largest;
         each_lane([&](int lane) {
-          largest[lane] = 0;
           if (!active[lane]) return;
           const IntraBlock& block = blocks[lane];
           const int index = h264::block_index(block.x / 4, block.y / 4);
@@ -209,9 +216,9 @@ class IntraCoder {
                                   result.levels[plane].slots[h264::kLumaSlot + index], largest[lane]));
           set_mode(result, index, lane % 16, predicted[lane]);
         });
-        total.overflows |= ballot([&](int lane) { return largest[lane] > kLargestResidual; }) != 0;
       }
     }
+    total.overflows |= ballot([&](int lane) { return largest[lane] > kLargestResidual; }) != 0;
     return total;
   }
 

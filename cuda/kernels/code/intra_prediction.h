@@ -78,9 +78,10 @@ class Intra16x16Predictor {
     int left_sum = 0;
     int across = -half * top[-1];
     int down = across;
-    for (int first = 0; first < 2 * half; first += 4) {
-      const int weight = first - half + 1;
-      const uint32_t ramp = pack4(weight, weight + 1, weight + 2, weight + 3);
+    const auto ramp_from = [](int weight) { return weights4(weight, weight + 1, weight + 2, weight + 3); };
+    UNROLL for (int first = 0; first < 16; first += 4) {
+      if (first == 2 * half) break;
+      const uint32_t ramp = index == 0 ? ramp_from(first - 7) : ramp_from(first - 3);
       across = dot4(load<uint32_t>(top + first), ramp, across);
       down = dot4(load<uint32_t>(left + first), ramp, down);
       top_sum = sad4(load<uint32_t>(top + first), 0, top_sum);
@@ -101,8 +102,8 @@ class Intra16x16Predictor {
     Block4 block;
     UNROLL for (int y = 0; y < 4; ++y) {
       if (mode == kIntraPlane) {
-        const auto one = [&](int x) { return clip_sample((base_ + slope_x_ * x + slope_y_ * y) >> 5); };
-        block.rows[y] = pack4(one(0), one(1), one(2), one(3));
+        const auto one = [&](int x) { return (base_ + slope_x_ * x + slope_y_ * y) >> 5; };
+        block.rows[y] = clip4(one(0), one(1), one(2), one(3));
       } else {
         block.rows[y] =
             mode == kIntraVertical ? top_ : (mode == kIntraDc ? dc_ : byte_of(left_, y)) * 0x01010101U;
@@ -188,10 +189,15 @@ DEVICE void make_palettes(const Surround& surround, const Samples& samples, cons
   };
   if constexpr (kSize == 8) line = three_tap();  // 8.3.2.2.1
   const auto smoothed = three_tap();
-  const auto sides = group_sum<kWidth>(per_lane([&](int lane) {
-    const int i = lane % kWidth;
-    return i < kSize ? line[lane] : i > kSize && i <= 2 * kSize ? line[lane] << 16 : 0;
-  }));
+  // The sums of a block's left side, and above that of its top. A sum over the warp is one step, not four.
+  const auto sides_of = [&](int block) {
+    return sum(per_lane([&](int lane) {
+      const int i = lane - block * kWidth;
+      return i >= 0 && i < kSize ? line[lane] : i > kSize && i <= 2 * kSize ? line[lane] << 16 : 0;
+    }));
+  };
+  const int first_sides = sides_of(0);
+  const int second_sides = kSize == 4 ? sides_of(1) : 0;
   each_lane([&](int lane) {
     const int i = lane % kWidth;
     uint8_t* entries = palettes[lane / kWidth].entries;
@@ -201,9 +207,9 @@ DEVICE void make_palettes(const Surround& surround, const Samples& samples, cons
       entries[h264::kPaletteThreeTap + i] = static_cast<uint8_t>(smoothed[lane]);
     }
     if (i != 0) return;
-    entries[h264::kPaletteDc] =
-        static_cast<uint8_t>(dc_value(sides[lane] >> 16, blocks[lane].has_top, sides[lane] & 0xffff,
-                                      blocks[lane].has_left, kSize == 8 ? 3 : 2));
+    const int sides = lane == 0 ? first_sides : second_sides;
+    entries[h264::kPaletteDc] = static_cast<uint8_t>(dc_value(
+        sides >> 16, blocks[lane].has_top, sides & 0xffff, blocks[lane].has_left, kSize == 8 ? 3 : 2));
   });
 }
 

@@ -15,14 +15,15 @@ class Quantiser4x4 {
   }
 
   // Gives the difference's coefficients, scaled and in scan order, and returns its DC unscaled.
-  DEVICE int transform(const Block4& source, const Block4& prediction, int (&scaled)[16]) const {
+  DEVICE int transform(const Block4& source, const Block4& prediction, Coefficients<16>& scaled) const {
+    scaled.negative = 0;
     int dc = 0;
     UNROLL for (int x = 0; x < 4; ++x) {
       // Across, a matrix product on packed samples is the shorter way; down, the butterflies are.
       const auto basis = [x](int sign) {
         const int outer = x == 1 ? 2 * sign : sign;
         const int inner = x < 2 ? sign : x == 2 ? -sign : -2 * sign;
-        return x % 2 == 0 ? pack4(outer, inner, inner, outer) : pack4(outer, inner, -inner, -outer);
+        return x % 2 == 0 ? weights4(outer, inner, inner, outer) : weights4(outer, inner, -inner, -outer);
       };
       int column[4];
       UNROLL for (int y = 0; y < 4; ++y) {
@@ -31,8 +32,8 @@ class Quantiser4x4 {
       h264::forward_4(column[0], column[1], column[2], column[3]);
       if (x == 0) dc = column[0];
       UNROLL for (int y = 0; y < 4; ++y) {
-        scaled[h264::scan_position(4, x, y)] =
-            scale_coefficient(column[y], scales_[x % 2 + y % 2].forward, 9 + period_);
+        scaled.set(h264::scan_position(4, x, y),
+                   scaled_size(column[y], scales_[x % 2 + y % 2].forward, 9 + period_), column[y] < 0);
       }
     }
     return dc;
@@ -46,14 +47,14 @@ class Quantiser4x4 {
     return level * scales_[0].inverse * (1 << period_);
   }
 
-  // 8.5.12, with the DC already scaled.
+  // 8.5.12, with the DC already scaled. What is added to the DC reaches every sample.
   [[nodiscard]] DEVICE Block4 reconstruct(const int (&levels)[16], int dc, const Block4& prediction,
                                           int& largest) const {
     int d[4][4];
     UNROLL for (int y = 0; y < 4; ++y) {
       UNROLL for (int x = 0; x < 4; ++x) {
         d[y][x] = x + y == 0
-                      ? dc
+                      ? dc + kResidualRounding
                       : levels[h264::scan_position(4, x, y)] * (scales_[x % 2 + y % 2].inverse << period_);
       }
       h264::inverse_4(d[y][0], d[y][1], d[y][2], d[y][3]);
@@ -72,10 +73,9 @@ class Quantiser4x4 {
 };
 
 // Works out a 4x4 block's levels, which are all zero unless it is kept, and stores them too.
-DEVICE void keep_levels(const Run<16>& run, const LevelCosts& costs, bool keep, int (&levels)[16],
-                        int16_t* slot) {
-  follow_path(run, costs, run.best().turn, keep ? run.best().length : 0, levels);
-  UNROLL for (int i = 0; i < 16; ++i) slot[i] = static_cast<int16_t>(levels[i]);
+DEVICE void keep_levels(const Run<16>& run, bool keep, int (&levels)[16], int16_t* slot) {
+  run.follow(run.best().turn, keep ? run.best().length : 0, levels);
+  UNROLL for (int first = 0; first < 16; first += 8) store_levels(slot + first, levels + first);
 }
 
 // Distortion plus the price of the levels, and the distortion without any.
@@ -98,23 +98,25 @@ class BlockQuantiser {
       : quantiser_(place.qp.qp), costs_(*coding.table, kLuma4x4Kind, 0, place), drop_(coding.drop_levels) {}
 
   DEVICE int price(const Block4& source, const Block4& prediction, Trial& run) const {
-    int scaled[16];
+    Coefficients<16> scaled;
     quantiser_.transform(source, prediction, scaled);
-    run = search_levels(scaled, costs_);
-    return run.dropped + lesser(0, run.best().cost + costs_.block());
+    run = {scaled, costs_};
+    return run.dropped() + lesser(0, run.best().cost + costs_.block());
   }
 
   // Fills the slot, tracks the largest residual sample, and returns the reconstruction.
   DEVICE Block4 code(const Block4& /*source*/, const Block4& prediction, const Trial& run, int16_t* slot,
                      int& largest) const {
     int levels[16];
-    keep_levels(run, costs_, run.best().cost + costs_.block() < 0 && !drop_, levels, slot);
+    const bool keep = run.best().cost + costs_.block() < 0 && !drop_;
+    keep_levels(run, keep, levels, slot);
+    if (!keep) return prediction;
     return quantiser_.reconstruct(levels, quantiser_.dequantise_dc(levels[0]), prediction, largest);
   }
 
  private:
   Quantiser4x4 quantiser_;
-  LevelCosts costs_;
+  LevelCosts<16> costs_;
   bool drop_;
 };
 
@@ -146,28 +148,28 @@ class Residual4x4 {
                      const Samples& prediction, bool intra_16x16)
       : intra_16x16_(intra_16x16) {
     Lanes<int> dc;
+    Lanes<int> gain;
     each_lane([&](int lane) {
       quantisers_[lane] = Quantiser4x4(lane < 16 ? place.qp.qp : place.qp.chroma_qp);
-      costs_[lane] = LevelCosts(*coding.table, lane < 16 ? kLuma4x4Kind : kChromaKind, 0, place);
-      int scaled[16] = {};
+      const LevelCosts<16> costs(*coding.table, lane < 16 ? kLuma4x4Kind : kChromaKind, 0, place);
+      Coefficients<16> scaled{};
       dc[lane] = lane < kBlocks
                      ? quantisers_[lane].transform(block_of(source, lane), block_of(prediction, lane), scaled)
                      : 0;
-      if (separate_dc(lane)) scaled[0] = 0;
-      runs_[lane] = search_levels(scaled, costs_[lane]);
+      if (separate_dc(lane)) scaled.sizes[0] = 0;
+      runs_[lane] = {scaled, costs};
+      gain[lane] =
+          lesser(0, runs_[lane].best().cost + (separate_dc(lane) ? costs.ac_block() : costs.block()));
     });
     dc = transform_dc(dc);
 
     Lanes<int> dropped;
-    Lanes<int> dc_gain;
-    const auto gain = per_lane([&](int lane) {
+    const auto dc_gain = per_lane([&](int lane) {
       const int scaled = separate_dc(lane) ? quantisers_[lane].scale_dc(dc[lane], lane < 16 ? 2 : 1) : 0;
       const LoneLevel lone = choose_lone_level(scaled, coding.prices.levels_4x4, place);
-      dc_gain[lane] = lone.cost;
       dc_levels_[lane] = lone.level;
-      dropped[lane] = runs_[lane].dropped + dropped_error(magnitude(scaled));
-      const LevelCosts& costs = costs_[lane];
-      return lesser(0, runs_[lane].best().cost + costs.block() - (separate_dc(lane) ? costs.zero(0) : 0));
+      dropped[lane] = runs_[lane].dropped() + dropped_error(magnitude(scaled));
+      return lone.cost;
     });
 
     // coded_block_pattern switches blocks on in groups, and each group has to pay for itself.
@@ -208,14 +210,15 @@ class Residual4x4 {
       if (lane >= kBlocks || (lane < 16 && !with_luma)) return;
       int own[16];
       const Quantiser4x4& quantiser = quantisers_[lane];
-      keep_levels(runs_[lane], costs_[lane], kept_[lane], own, block_slot(levels, lane));
+      keep_levels(runs_[lane], kept_[lane], own, block_slot(levels, lane));
       int scaled_dc = quantiser.dequantise_dc(separate_dc(lane) ? dc[lane] : own[0]);
       if (separate_dc(lane)) {
         *dc_slot(levels, lane) = static_cast<int16_t>(dc_levels_[lane]);
         scaled_dc = lane < 16 ? (scaled_dc + 2) >> 2 : scaled_dc >> 1;  // 8.5.10, 8.5.11.2
       }
-      store_block4(corner_of(output, lane), stride_of(lane),
-                   quantiser.reconstruct(own, scaled_dc, block_of(prediction, lane), largest[lane]));
+      Block4 block = block_of(prediction, lane);
+      if (kept_[lane] || scaled_dc != 0) block = quantiser.reconstruct(own, scaled_dc, block, largest[lane]);
+      store_block4(corner_of(output, lane), stride_of(lane), block);
     });
     return largest;
   }
@@ -248,7 +251,6 @@ class Residual4x4 {
 
   bool intra_16x16_;
   Lanes<Quantiser4x4> quantisers_;
-  Lanes<LevelCosts> costs_;
   Lanes<Run<16>> runs_;
   Lanes<int> dc_levels_;
   Lanes<bool> kept_;

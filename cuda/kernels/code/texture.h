@@ -35,12 +35,13 @@ class TextureWeight {
       return roughness(wanted) - roughness(given);
     }));
     const int loss = sum(per_lane([&](int lane) { return lane % 4 == 0 ? greater(0, lost[lane]) : 0; }));
-    weight_ = 256 + strength * lesser(256, 256 * loss / (sum(errors) + kUnseenError)) / 256;
+    if (loss == 0) return;
+    weight_ = 256 + strength * lesser(256, in_256ths(loss, sum(errors) + kUnseenError)) / 256;
   }
 
   // Weighing the error more is the same as taking bits to be cheaper, and then scaling the whole cost.
   [[nodiscard]] DEVICE Place cheapen_bits(Place place) const {
-    if (weight_ != 256) place.qp.bit_cost = place.qp.bit_cost * 256 / weight_;
+    if (weight_ != 256) place.qp.bit_cost = in_256ths(place.qp.bit_cost, weight_);
     return place;
   }
   [[nodiscard]] DEVICE int scale(int cost) const {
@@ -48,6 +49,11 @@ class TextureWeight {
   }
 
  private:
+  // Neither is negative, and the GPU divides sooner for knowing it.
+  DEVICE static int in_256ths(int part, int whole) {
+    return static_cast<int>(256U * static_cast<uint32_t>(part) / static_cast<uint32_t>(whole));
+  }
+
   static constexpr int kUnseenError =
       2 * 64;  // Errors that add up to less are rounding. Both halves count them.
   int weight_ = 256;

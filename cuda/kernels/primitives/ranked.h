@@ -51,13 +51,6 @@ DEVICE Ranked<kChoices> cheapest(const Lanes<Ranked<kChoices>>& offers) {
   return {minimum(words_of(offers))};
 }
 
-// In each lane, the best offer of its group of kGroup adjacent lanes.
-template <int kGroup, int kChoices>
-DEVICE Lanes<Ranked<kChoices>> cheapest_in_group(const Lanes<Ranked<kChoices>>& offers) {
-  const auto words = group_minimum<kGroup>(words_of(offers));
-  return per_lane([&](int lane) { return Ranked<kChoices>{words[lane]}; });
-}
-
 // In each lane, the best offer of the lanes that have its place in their groups of kGroup.
 template <int kGroup, int kChoices>
 DEVICE Lanes<Ranked<kChoices>> cheapest_across_groups(Lanes<Ranked<kChoices>> offers) {
