@@ -25,9 +25,16 @@ DEVICE void run_item(const Kernel& kernel, int items) {
   kRun(kernel, *reinterpret_cast<Scratch*>(shared + slot * (kScratchBytes<Scratch> / 16)), item);
 }
 
-template <class Kernel, class Scratch, int kWarps, auto kRun>
-__global__ void __launch_bounds__(kLanes*(kWarps > 1 ? kWarps : kMaxWarpsPerBlock))
-    enter(const __grid_constant__ Kernel kernel, int items) {
+// Room for one block of so many warps leaves the same registers as room for that many in smaller blocks.
+#define LAUNCH_BOUNDS                                          \
+  __launch_bounds__(kLanes*(kResident > 0 ? kResident          \
+                            : kWarps > 1  ? kWarps             \
+                                          : kMaxWarpsPerBlock), \
+                    kResident > 0 ? 1 : 0)
+
+template <class Kernel, class Scratch, int kWarps, int kResident, auto kRun>
+__global__ void LAUNCH_BOUNDS enter(const __grid_constant__ Kernel kernel, int items) {
+  static_assert(kResident == 0 || kResident >= kMaxWarpsPerBlock);
   run_item<Kernel, Scratch, kWarps, kRun>(kernel, items);
 }
 
@@ -39,19 +46,20 @@ struct Batch {
 };
 
 // Each row of the grid is one launch. Its arguments are at no fixed place, which makes this entry slower.
-template <class Kernel, class Scratch, int kWarps, auto kRun>
-__global__ void __launch_bounds__(kLanes*(kWarps > 1 ? kWarps : kMaxWarpsPerBlock))
-    enter_batch(const __grid_constant__ Batch<Kernel, Kernel> kernels,
-                const __grid_constant__ Batch<int, Kernel> items) {
+template <class Kernel, class Scratch, int kWarps, int kResident, auto kRun>
+__global__ void LAUNCH_BOUNDS enter_batch(const __grid_constant__ Batch<Kernel, Kernel> kernels,
+                                          const __grid_constant__ Batch<int, Kernel> items) {
   run_item<Kernel, Scratch, kWarps, kRun>(kernels.of[blockIdx.y], items.of[blockIdx.y]);
 }
 
-#define TEAM_KERNEL(Kernel, Scratch, warps, run)                                             \
-  template <>                                                                                \
-  GpuEntry gpu_entry<Kernel>() {                                                             \
-    return {reinterpret_cast<const void*>(&enter<Kernel, Scratch, warps, run>),              \
-            reinterpret_cast<const void*>(&enter_batch<Kernel, Scratch, warps, run>), warps, \
-            kScratchBytes<Scratch>};                                                         \
+#undef LAUNCH_BOUNDS
+
+#define BOUNDED_KERNEL(Kernel, Scratch, warps, resident, run)                                          \
+  template <>                                                                                          \
+  GpuEntry gpu_entry<Kernel>() {                                                                       \
+    return {reinterpret_cast<const void*>(&enter<Kernel, Scratch, warps, resident, run>),              \
+            reinterpret_cast<const void*>(&enter_batch<Kernel, Scratch, warps, resident, run>), warps, \
+            kScratchBytes<Scratch>};                                                                   \
   }
 
 #else
@@ -63,16 +71,19 @@ void enter(const void* kernel, int item) {
   kRun(*static_cast<const Kernel*>(kernel), scratch, item);
 }
 
-#define TEAM_KERNEL(Kernel, Scratch, warps, run)          \
-  template <>                                             \
-  void run_on_cpu<Kernel>(const void* kernel, int item) { \
-    enter<Kernel, Scratch, run>(kernel, item);            \
-  }                                                       \
+#define BOUNDED_KERNEL(Kernel, Scratch, warps, resident, run) \
+  template <>                                                 \
+  void run_on_cpu<Kernel>(const void* kernel, int item) {     \
+    enter<Kernel, Scratch, run>(kernel, item);                \
+  }                                                           \
   template struct Listed<Kernel>;
 
 #endif
 
-// An item is one warp's work, or that of a team of warps, which each_warp() sets going.
+// An item is one warp's work, or that of a team of warps, which each_warp() sets going. BOUNDED_KERNEL also
+// holds the compiler to the registers that let `resident` warps share a multiprocessor: 128 for 16, 96 for
+// 20, and 80 for 24. With 0 it takes what it likes.
+#define TEAM_KERNEL(Kernel, Scratch, warps, run) BOUNDED_KERNEL(Kernel, Scratch, warps, 0, run)
 #define WARP_KERNEL(Kernel, Scratch, run) TEAM_KERNEL(Kernel, Scratch, 1, run)
 
 }  // namespace cudah264

@@ -104,6 +104,6 @@ DEVICE void code_inter(const CodeInter& k, Scratch<Mode>& scratch, int macrobloc
 
 }  // namespace
 
-CODING_KERNEL(CodeInter, Scratch, 1, code_inter)
+CODING_KERNEL(CodeInter, Scratch, 1, /*resident=*/20, code_inter)
 
 }  // namespace cudah264

@@ -178,6 +178,6 @@ DEVICE void code_intra(const CodeIntra& k, Scratch<Mode>& scratch, int team) {
 
 }  // namespace
 
-CODING_KERNEL(CodeIntra, Scratch, kWarps, code_intra)
+CODING_KERNEL(CodeIntra, Scratch, kWarps, /*resident=*/16, code_intra)
 
 }  // namespace cudah264

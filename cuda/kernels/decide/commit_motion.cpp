@@ -173,7 +173,8 @@ DEVICE bool choose_suggestion(const Proposal& proposal, const Surroundings& own,
     const bool repeated = (pairs & pairs >> 1 & 0x55 & ((1 << 2 * s) - 1)) != 0;
     return byte_of(used, s) != 0 && byte_of(as_skip, s) != 255 && byte_of(as_likely, s) != 255 && !repeated;
   });
-  for (int i = 0; i < rank; ++i) fresh &= fresh - 1;
+  static_assert(kWarps - kFirstNeighbourWarp == 2);
+  if (rank == 1) fresh &= fresh - 1;
   if (fresh == 0) return false;
   const auto chosen = shuffle(words, [&](int lane) { return 2 * lowest_bit(fresh) + lane / 4 % 2; });
   each_index(8, [&](int lane) { motion.lists[lane / 4][lane % 4] = {chosen[lane]}; });
@@ -359,7 +360,12 @@ DEVICE void commit_motion(const CommitMotion& k, Scratch<Mode>& scratch, int) {
       if (warp < warps) make_offer(k, tile, column, previous, warp, scratch);
     });
     winner = 0;
-    for (int warp = 1; warp < warps; ++warp) winner = offers[warp].cost < offers[winner].cost ? warp : winner;
+    int least = offers[0].cost;
+    UNROLL for (int warp = 1; warp < kWarps; ++warp) {
+      const int cost = warp < warps ? offers[warp].cost : least;
+      if (cost < least) winner = warp;
+      least = lesser(least, cost);
+    }
     const int macroblock = tile.row * geometry.columns + column;
     first_warp([&] {
       each_index(8, [&](int i) {
@@ -373,6 +379,6 @@ DEVICE void commit_motion(const CommitMotion& k, Scratch<Mode>& scratch, int) {
 
 }  // namespace
 
-CODING_KERNEL(CommitMotion, Scratch, kWarps, commit_motion)
+CODING_KERNEL(CommitMotion, Scratch, kWarps, /*resident=*/20, commit_motion)
 
 }  // namespace cudah264

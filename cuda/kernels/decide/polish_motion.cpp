@@ -240,6 +240,6 @@ DEVICE void polish_motion(const PolishMotion& k, Scratch<Mode>& scratch, int ite
 
 }  // namespace
 
-CODING_KERNEL(PolishMotion, Scratch, 1, polish_motion)
+CODING_KERNEL(PolishMotion, Scratch, 1, /*resident=*/16, polish_motion)
 
 }  // namespace cudah264

@@ -55,6 +55,6 @@ DEVICE void propose_intra(const ProposeIntra& k, IntraScratch<Mode>& scratch, in
 
 }  // namespace
 
-CODING_KERNEL(ProposeIntra, IntraScratch, 1, propose_intra)
+CODING_KERNEL(ProposeIntra, IntraScratch, 1, /*resident=*/16, propose_intra)
 
 }  // namespace cudah264

@@ -364,6 +364,6 @@ DEVICE void propose_modes(const ProposeModes& k, Scratch<Mode>& scratch, int mac
 
 }  // namespace
 
-CODING_KERNEL(ProposeModes, Scratch, 1, propose_modes)
+CODING_KERNEL(ProposeModes, Scratch, 1, /*resident=*/20, propose_modes)
 
 }  // namespace cudah264

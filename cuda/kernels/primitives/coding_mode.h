@@ -40,9 +40,12 @@ struct PlaneStep {
 
 }  // namespace cudah264
 
-// TEAM_KERNEL of warp/kernel.h, where Scratch and run are templates over the mode.
-#define CODING_KERNEL(Stage, Scratch, warps, run)                                    \
-  TEAM_KERNEL(Stage, Scratch<Lossy420>, warps, run<Lossy420>)                        \
+// BOUNDED_KERNEL of warp/kernel.h, where Scratch and run are templates over the mode. The bound is
+// Lossy420's.
+// NOLINTBEGIN(bugprone-macro-parentheses): the names of templates cannot stand in parentheses.
+#define CODING_KERNEL(Stage, Scratch, warps, resident, run)                          \
+  BOUNDED_KERNEL(Stage, Scratch<Lossy420>, warps, resident, run<Lossy420>)           \
   TEAM_KERNEL(Lossy444::Of<Stage>, Scratch<Lossy444>, warps, run<Lossy444>)          \
   TEAM_KERNEL(Lossless420::Of<Stage>, Scratch<Lossless420>, warps, run<Lossless420>) \
   TEAM_KERNEL(Lossless444::Of<Stage>, Scratch<Lossless444>, warps, run<Lossless444>)
+// NOLINTEND(bugprone-macro-parentheses)
