@@ -74,7 +74,7 @@ DEVICE void adopt_planes(const IntraResult<Mode>& split, IntraResult<Mode>& unsp
 template <class Mode>
 DEVICE void try_type(const CodeIntra& k, const Place& place, const IntraChoices& tried, int warp,
                      Scratch<Mode>& scratch) {
-  IntraCoder<Mode> coder(k.residual, k.intra, place, scratch);
+  IntraCoder<Mode, IntraGoal::Levels> coder(k.residual, k.intra, place, scratch);
   Trials& trials = scratch.trials;
   if (warp == 0) {
     coder.predict_16x16();

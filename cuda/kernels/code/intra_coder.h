@@ -36,7 +36,11 @@ struct IntraCost {
   bool overflows;
 };
 
-template <class Mode>
+// A coder that is asked only for costs reconstructs no more than later blocks are predicted from, and may
+// miss an overflow.
+enum class IntraGoal : uint8_t { Costs, Levels };
+
+template <class Mode, IntraGoal kGoal>
 class IntraCoder {
  public:
   // The caller has filled in the scratch's source, surround and border modes.
@@ -93,8 +97,11 @@ class IntraCoder {
     NO_UNROLL for (int plane = 0; plane < Mode::kPlanes; ++plane) {
       Samples& samples = result.samples[plane];
       SmallBlocks<Mode> residual(coding_, place_.in_plane(plane), scratch_.source[plane], samples, true);
-      const auto largest = residual.reconstruct(true, samples, result.levels[plane], samples);
-      const uint32_t overflows = ballot([&](int lane) { return largest[lane] > kLargestResidual; });
+      uint32_t overflows = 0;
+      if constexpr (kGoal == IntraGoal::Levels) {
+        const auto largest = residual.reconstruct(true, samples, result.levels[plane], samples);
+        overflows = ballot([&](int lane) { return largest[lane] > kLargestResidual; });
+      }
       shared_ = {residual.chroma().coded + place_.cost_of(choices_.header_price), overflows >> 16 != 0};
       total = {total.cost + residual.luma().coded, total.overflows || overflows != 0};
     }
@@ -138,6 +145,7 @@ class IntraCoder {
           winner = best.index();
           total.cost += best.cost();
           if (total.cost >= limit) return {kUnaffordable, false};
+          if (kGoal == IntraGoal::Costs && index == 3) return total;
         }
         if (!step.codes()) continue;
         const auto wins = [&](int lane) { return lane / 8 == winner; };
@@ -205,6 +213,7 @@ class IntraCoder {
           active = per_lane([&](int lane) { return active[lane] && (lane == first || lane == second); });
           total.cost += sum(per_lane([&](int lane) { return active[lane] ? costs[lane] : 0; }));
           if (total.cost >= limit) return {kUnaffordable, false};
+          if (kGoal == IntraGoal::Costs && diagonal == 9) return total;
         }
         if (!step.codes()) continue;
         each_lane([&](int lane) {

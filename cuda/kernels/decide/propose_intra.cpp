@@ -25,7 +25,7 @@ DEVICE IntraChoice price_intra(const ProposeIntra& k, const Place& place, const 
   read_source(picture, place, scratch.source);
   read_surround(picture, picture.source, place, true, scratch.surround);
   each_index(8, [&](int i) { scratch.border_modes[i / 4][i % 4] = h264::kDcDirection; });
-  IntraCoder<Mode> coder(k.residual, k.intra, place, scratch);
+  IntraCoder<Mode, IntraGoal::Costs> coder(k.residual, k.intra, place, scratch);
   const int satd = coder.predict_16x16();
   if (!forced && satd > 2 * proposal.likely_satd) return hopeless;
   const IntraCost unsplit = coder.code_16x16();
