@@ -12,8 +12,11 @@
 namespace cudah264 {
 namespace {
 
-// For each macroblock: enough for usual pictures.
-constexpr int kUsualPayloadWords = 48;
+// For each macroblock: enough for usual pictures, and a multiple of eight.
+int usual_payload_words(const Options& options) {
+  const int words = options.lossless ? 320 : 48;
+  return options.format.full_chroma() ? 2 * words : words;
+}
 
 // Diagonals that lean far enough for a macroblock's neighbour above right to come first.
 std::shared_ptr<uint32_t[]> upload_intra_order(const Geometry& geometry, Device& device) {
@@ -163,7 +166,8 @@ class KernelBackend final : public Backend {
 
   Workspace make_workspace(Device& device) const { return {settings_, device}; }
   Results make_results(Device& device) const {
-    return {settings_, device, static_cast<uint32_t>(kUsualPayloadWords * geometry_.macroblocks())};
+    return {settings_, device,
+            static_cast<uint32_t>(usual_payload_words(settings_.options) * geometry_.macroblocks())};
   }
 
   ReferenceBuffers make_reference(Device& device) const {
