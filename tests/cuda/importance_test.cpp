@@ -20,7 +20,8 @@ class Importance : public KernelRig {
   }
 
   static double wanted_qp(int qp, const BlockMeasure& measure, uint32_t importance) {
-    return qp + (std::max(measure.log_energy / 256.0, 10.0) - 14.43) -
+    const bool plain = measure.intra_cost < 24 || measure.log_energy < 7 * 256;
+    return qp + (std::max(measure.log_energy / 256.0, 10.0) - 14.43) - (plain ? 8 : 0) -
            2 * std::log2(1 + importance / double{kOwnImportance});
   }
   static double inherited(const BlockLink& link, const BlockMeasure& measure, double qp) {
@@ -105,7 +106,7 @@ TEST_P(Importance, FlowsToTheReferencesByOverlapAndByWhatEachMacroblocksQuantise
 }
 
 TEST_P(Importance, EachDoublingLowersTheQpByItsStrengthAndEachOfEnergyRaisesIt) {
-  std::vector<BlockMeasure> measures(kCount);
+  std::vector<BlockMeasure> measures(kCount, {2000, 0});
   std::vector<uint32_t> importance(kCount);
   for (int i = 0; i < kCount; ++i) {
     measures[i].log_energy = static_cast<int16_t>(between(8 * 256, 20 * 256));
@@ -116,8 +117,19 @@ TEST_P(Importance, EachDoublingLowersTheQpByItsStrengthAndEachOfEnergyRaisesIt) 
     EXPECT_NEAR(effective_qp(qps[i]), wanted_qp(30, measures[i], importance[i]), 0.15) << "macroblock " << i;
 }
 
+TEST_P(Importance, BlankGroundAndRuledLinesAreFinerThanFaintNoise) {
+  constexpr BlockMeasure kNoise{60, 9 * 256};
+  constexpr BlockMeasure kBlankBesideText{900, 0};
+  constexpr BlockMeasure kRuled{16, 9 * 256};
+  std::vector<BlockMeasure> measures(kCount, kNoise);
+  measures[10] = kBlankBesideText;
+  measures[20] = kRuled;
+  const auto qps = assign(measures, nullptr, nullptr);
+  for (const int i : {10, 20}) EXPECT_NEAR(effective_qp(qps[i]), effective_qp(qps[0]) - 8, 0.15) << i;
+}
+
 TEST_P(Importance, ARowsQpHoldsThroughRipplesAndChangesAtAStep) {
-  std::vector<BlockMeasure> measures(kCount);
+  std::vector<BlockMeasure> measures(kCount, {2000, 0});
   // Each row wants 30 and then 35, give or take one.
   for (int i = 0; i < kCount; ++i)
     measures[i].log_energy =
@@ -129,7 +141,12 @@ TEST_P(Importance, ARowsQpHoldsThroughRipplesAndChangesAtAStep) {
 TEST_P(Importance, WithoutALookaheadAMacroblockIsFinerTheMorePredictableItIs) {
   std::vector<BlockMeasure> measures(kCount, {2000, 14 * 256 + 110});
   std::vector<BlockLink> links(kCount);
-  for (int i = 0; i < kCount; ++i) links[i] = {{}, static_cast<uint16_t>(between(8, 2000)), 1};
+  for (int i = 0; i < kCount; ++i) {
+    links[i] = {{}, static_cast<uint16_t>(between(8, 2000)), 1};
+    if (i % 5 != 0) continue;
+    measures[i].intra_cost = 40;  // It is so flat that intra prediction wins.
+    links[i] = {{}, 40, 0};
+  }
   const auto qps = assign(measures, nullptr, upload(links));
   for (int i = 0; i < kCount; ++i) {
     const double series = 1 / (1 - inherited(links[i], measures[i], 30) * 16 / 17);
