@@ -40,7 +40,9 @@ References::Link References::link(const SourceFrame& frame) const {
 void References::forget_from(int64_t lost_ns) {
   for (Stored& stored : stored_) {
     if (stored.frame->time.pts_ns >= lost_ns) stored.predicts = stored.kept = false;
+    if (stored.filled_ns >= lost_ns) stored.filled_ns.reset();
   }
+  had_loss_ = true;
 }
 
 // OpenH264's decoder shows one picture for each that it decodes, as many pictures late as the stream ever
@@ -116,7 +118,8 @@ void References::store(const TypedPicture& picture, int rank, h264::SliceHeader&
 }
 
 // Pictures are kept so far apart that the oldest lies a whole window back when the next takes its place.
-void References::store_long_term(const TypedPicture& picture, h264::LongTerm& marking) {
+void References::store_long_term(const TypedPicture& picture, h264::SliceHeader& header,
+                                 h264::LongTerm& marking) {
   const int64_t spacing_ns =
       settings_.options.recovery_window_ms * kMillisecondNs / (settings_.kept_references - 1);
   const bool kept = std::ranges::none_of(stored_, [&](const Stored& stored) {
@@ -132,8 +135,18 @@ void References::store_long_term(const TypedPicture& picture, h264::LongTerm& ma
     dropped = std::ranges::find(stored_, too_many_kept, &Stored::kept);
   }
   marking.index = dropped != stored_.end() ? dropped->place : static_cast<int>(stored_.size());
+  const std::optional<int64_t> filled_ns = dropped != stored_.end() ? dropped->filled_ns : std::nullopt;
+  if (had_loss_ && !filled_ns) {
+    // A gap may have taken all the free room (8.2.5.2), and no command may name a frame that some receivers
+    // lack. So this leaves a gap of its own, which fills that room in every receiver, and drops its frames.
+    // It is one longer, since FFmpeg counts a gap from the last picture even if that was no reference.
+    const int room = settings_.stream.sequence.max_num_ref_frames - static_cast<int>(stored_.size());
+    header.frame_num = frame_num_ += room + 1;
+    for (int distance = 1; distance <= room; ++distance) header.unmarked.push_back(distance);
+  }
   if (dropped != stored_.end()) stored_.erase(dropped);
-  stored_.push_back({picture.frame, frame_num_++, 0, true, 0, marking.index, kept});
+  stored_.push_back({picture.frame, frame_num_++, 0, true, 0, marking.index, kept,
+                     filled_ns.value_or(picture.frame->time.pts_ns)});
 }
 
 void References::admit(const TypedPicture& picture, int rank, PicturePlan& plan, h264::SliceHeader& header) {
@@ -149,6 +162,7 @@ void References::admit(const TypedPicture& picture, int rank, PicturePlan& plan,
   }
   if (settings_.kept_references > 0) {
     if (picture.frame->lost_from_ns) forget_from(*picture.frame->lost_from_ns);
+    if (header.idr) had_loss_ = false;
     header.long_term.emplace();
   }
   const bool marked = picture.reference || pictures_until_shown(*picture.frame) > 1;
@@ -157,7 +171,8 @@ void References::admit(const TypedPicture& picture, int rank, PicturePlan& plan,
   header.pic_order_cnt = 2 * (picture.frame->display_index() - key_index_);
   if (picture.past) fill_list(picture, 0, plan, header);
   if (picture.future) fill_list(picture, 1, plan, header);
-  if (marked) header.long_term ? store_long_term(picture, *header.long_term) : store(picture, rank, header);
+  if (marked)
+    header.long_term ? store_long_term(picture, header, *header.long_term) : store(picture, rank, header);
   if (picture.temporal_layer == 0) base_index_ = picture.frame->display_index();
   ++decoding_index_;
 }

@@ -2,8 +2,10 @@
 //
 // With a recovery window every reference is a long-term one. Each has a numbered place, so a receiver that
 // has lost pictures still agrees with the encoder on every place that was last filled before the loss.
+// Where it has missed the first picture to fill a place, it has a gap's short-term frame there instead.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "common/control/gop/picture_types.h"
@@ -38,6 +40,8 @@ class References {
     int temporal_layer = 0;
     int place = 0;      // Its LongTermFrameIdx.
     bool kept = false;  // For the recovery window.
+    // Of the first picture to fill its place. Empty where that was lost.
+    std::optional<int64_t> filled_ns{};
   };
 
   [[nodiscard]] int64_t pictures_until_shown(const SourceFrame& frame) const;
@@ -45,7 +49,7 @@ class References {
   void forget_from(int64_t lost_ns);
   void fill_list(const TypedPicture& picture, int list, PicturePlan& plan, h264::SliceHeader& header) const;
   void store(const TypedPicture& picture, int rank, h264::SliceHeader& header);
-  void store_long_term(const TypedPicture& picture, h264::LongTerm& marking);
+  void store_long_term(const TypedPicture& picture, h264::SliceHeader& header, h264::LongTerm& marking);
 
   const Settings& settings_;
   std::vector<Stored> stored_;  // In decoding order.
@@ -53,6 +57,7 @@ class References {
   int64_t key_index_ = 0;
   int64_t decoding_index_ = 0;  // Of the picture being admitted, on the scale of display indices.
   int64_t base_index_ = 0;      // The display index of the latest picture of temporal layer 0.
+  bool had_loss_ = false;       // Since the last IDR.
   int next_idr_pic_id_;
 };
 

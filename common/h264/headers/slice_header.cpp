@@ -90,12 +90,19 @@ void write_reference_marking(const SliceHeader& header, BitWriter& out) {  // 7.
     out.flag(header.long_term.has_value());  // long_term_reference_flag
     return;
   }
+  const auto write_unmarked = [&] {
+    for (const int distance : header.unmarked) {
+      out.ue(kUnmarkShortTerm);
+      out.ue(distance - 1);
+    }
+  };
   if (header.long_term) {
     out.flag(true);  // adaptive_ref_pic_marking_mode_flag
     if (header.long_term->indices > 0) {
       out.ue(kSetLongTermIndices);
       out.ue(header.long_term->indices);
     }
+    write_unmarked();
     out.ue(kMarkLongTerm);
     out.ue(header.long_term->index);
     out.ue(kEnd);
@@ -103,10 +110,7 @@ void write_reference_marking(const SliceHeader& header, BitWriter& out) {  // 7.
   }
   out.flag(!header.unmarked.empty());  // adaptive_ref_pic_marking_mode_flag
   if (header.unmarked.empty()) return;
-  for (const int distance : header.unmarked) {
-    out.ue(kUnmarkShortTerm);
-    out.ue(distance - 1);
-  }
+  write_unmarked();
   out.ue(kEnd);
 }
 

@@ -125,7 +125,7 @@ struct SliceHeader {
   int qp = 26;
   List lists[2];
   std::vector<int> unmarked;  // CurrPicNum - PicNum of references to drop; empty for the sliding window.
-  std::optional<LongTerm> long_term;  // It stands in for `reordered` and `unmarked`.
+  std::optional<LongTerm> long_term;  // It stands in for `reordered` and the sliding window.
   bool deblock = true;
 };
 
