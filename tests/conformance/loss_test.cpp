@@ -84,7 +84,7 @@ TEST(Loss, DecodersAreRightAgainFromTheRepairWhateverElseArrived) {
     EXPECT_EQ(encoded.count(h264::SliceType::I), 1) << test.name;
     EXPECT_TRUE(encoded.packets[repair].repairs);
 
-    damaged.push_back(receive(test, encoded, [&](int frame) { return frame < first || frame >= repair; }));
+    whole.push_back(receive(test, encoded, [&](int frame) { return frame < first || frame >= repair; }));
     test.name += ", with nothing lost";
     whole.push_back(receive(test, encoded, [](int) { return true; }));
     test.name += " but some";
@@ -103,6 +103,44 @@ TEST(Loss, ARepairThatIsLostIsRepairedInTurn) {
   EXPECT_EQ(encoded.count(h264::SliceType::I), 1);
   expect_right({receive(test, encoded, [](int frame) { return frame < 20 || frame == 30 || frame >= 45; })},
                false);
+}
+
+// Some places for references are still empty then, and the gap's frames take their room.
+TEST(Loss, LossesJustAfterAnIdrDoNotOverfillTheDecoder) {
+  std::vector<Reception> receptions;
+  for (int first = 1; first <= 6; ++first) {
+    for (const int again : {0, 1, 2}) {  // The repair or the frame after it may be lost too.
+      const int repair = first + 9;
+      const int lost = again == 1 ? first : repair + 1;
+      std::map<int, int> reports{{repair, first}};
+      if (again > 0) reports[repair + 6] = lost;
+      Case test = lossy_case(repair + 16, 500, reports);
+      test.name = "from " + std::to_string(first) + ", again " + std::to_string(again);
+      const Encoded encoded = encode(test);
+      EXPECT_EQ(encoded.count(h264::SliceType::I), 1) << test.name;
+      receptions.push_back(receive(test, encoded, [&](int frame) {
+        return frame < first || (frame >= repair && (again == 0 || frame < lost || frame >= repair + 6));
+      }));
+    }
+  }
+  expect_right(receptions, false);
+}
+
+TEST(Loss, ARepairTakesUnderAThirdOfAnIdrAndTheQualityComesBack) {
+  constexpr int kRepair = 20;
+  constexpr int kLater = kRepair + 8;
+  for (const RateMode mode : {RateMode::ConstantQp, RateMode::ConstantQuality}) {
+    Case test = lossy_case(kLater + 1, 500, {{kRepair, kRepair - 15}});
+    test.options.format = make_case("", Content::Moving, 128, 96, 1).options.format;
+    test.clip = make_clip(Content::Moving, test.options.format, kLater + 1, 1);
+    test.options.rate.mode = mode;
+    const Encoded repaired = encode(test);
+    const std::vector<Bytes>& units = repaired.stream.access_units;
+    EXPECT_LT(3 * units[kRepair].size(), units[0].size());
+    test.edit = [](Frame&) {};
+    EXPECT_GT(psnr(repaired.reconstruction[kLater], test.clip[kLater]),
+              psnr(encode(test).reconstruction[kLater], test.clip[kLater]) - 0.5);
+  }
 }
 
 TEST(Loss, EveryLossWithinTheWindowIsRepairedWithoutAnIdr) {

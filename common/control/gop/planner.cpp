@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/control/rate/rate_history.h"
+#include "common/control/rate/rate_predictor.h"
 #include "common/control/settings/channel.h"
 
 namespace cudah264 {
@@ -64,6 +64,7 @@ void Planner::add_window(const Window& window) {
         .fixed_bits = sei_bits(picture.frame->sei) + (settings_.stream.sequence.hrd ? kTimingSeiBits : 0),
         .targets = shown[i].frame->rate};
     const int rank = quality_.place(rate);
+    if (picture.frame->lost_from_ns && picture.past && !picture.cut) quality_.shrink_repair(rate);
     decided_.push_back({picture, rate, rank, shown[i].frame->time.dts_ns});
     references_.admit(picture, rank, decided_.back().plan, decided_.back().header);
   }

@@ -24,9 +24,13 @@ constexpr std::array<int, 4> kCycleOffsets{-2 * kQpOne, kQpOne, 0, kQpOne};
 constexpr int kEighthOffset = -384;
 constexpr int kSixteenthOffset = -256;
 constexpr int kUnevenFreshOffset = -2300;
-// The offsets by layer, with two and with three temporal layers.
+// The offsets by layer, with two and with three temporal layers. Larger steps gain next to nothing.
 constexpr std::array<std::array<int, 3>, 2> kTemporalOffsets{
-    {{-kQpOne, 2 * kQpOne}, {-2 * kQpOne, kQpOne, 3 * kQpOne}}};
+    {{-2 * kQpOne, 3 * kQpOne}, {-4 * kQpOne, kQpOne, 3 * kQpOne}}};
+// A repair that its old references do not predict at all has to lie this far above a key frame to take a
+// quarter of its bits. Each halving of its cost takes so many tenths of a QP off that.
+constexpr int kUnpredictedRepairOffset = 19 * kQpOne;
+constexpr int kRepairTenthsPerHalving = 84;
 
 // These put constant quality on x264's scale: the same number gives about the same PSNR. There, the QP also
 // rises by 2.4 with each doubling of the frame rate.
@@ -58,26 +62,41 @@ int scale_offset(const Settings& settings, int64_t interval_us) {
 
 }  // namespace
 
+int Quality::key_offset(RateMode mode) const {
+  if (settings_.key_interval == 1 && !settings_.options.intra_refresh) return 0;  // Nothing leans on it.
+  if (mode == RateMode::ConstantQp) return kConstantIOffset;
+  if (settings_.emphasis.importance_strength > 0) return kKeyOffset;
+  return settings_.emphasis.persistence_strength > 0 ? kUnevenFreshOffset : kFreshOffset;
+}
+
+void Quality::shrink_repair(RatePicture& picture) const {
+  const auto share = static_cast<uint32_t>(
+      std::clamp<int64_t>(1024 * picture.cost / std::max<int64_t>(picture.intra_cost, 1), 1, 1024));
+  const int halvings = log2_q8(1024) - log2_q8(share);
+  const int coarser = kUnpredictedRepairOffset - halvings * kRepairTenthsPerHalving / 10;
+  picture.qp_offset = std::max(picture.qp_offset, key_offset(picture.targets.mode) + coarser);
+}
+
 int Quality::place(RatePicture& picture) {
   const bool key = picture.type == h264::SliceType::I;
   const bool b_picture = picture.type == h264::SliceType::B;
-  const bool leant_on = settings_.key_interval != 1 || settings_.options.intra_refresh;
+  const int key_offset = this->key_offset(picture.targets.mode);
   const bool uneven = settings_.emphasis.persistence_strength > 0;
   since_fresh_ = key || picture.cut ? 0 : since_fresh_ + 1;
   if (picture.targets.mode == RateMode::ConstantQp) {
-    picture.qp_offset = b_picture ? kConstantBOffset : key && leant_on ? kConstantIOffset : 0;
+    picture.qp_offset = b_picture ? kConstantBOffset : key ? key_offset : 0;
     return picture.layer;
   }
   picture.quality_offset = scale_offset(settings_, picture.pace.usual_ns / 1000) +
                            stretch_offset(settings_, picture.targets.quantizer);
   if (settings_.emphasis.importance_strength > 0) {
     picture.qp_offset = b_picture ? kFirstBLayerOffset + settings_.emphasis.b_layer_step * (picture.layer - 1)
-                        : key && leant_on ? kKeyOffset
-                                          : 0;
+                        : key     ? key_offset
+                                  : 0;
   } else if (settings_.temporal_layers > 1 && (since_fresh_ > 0 || picture.layer > 0)) {
     picture.qp_offset = kTemporalOffsets.at(settings_.temporal_layers - 2).at(picture.layer);
   } else if (since_fresh_ == 0) {
-    picture.qp_offset = !leant_on ? 0 : uneven ? kUnevenFreshOffset : kFreshOffset;
+    picture.qp_offset = key_offset;
   } else if (settings_.bframes > 0) {
     picture.qp_offset = b_picture ? picture.layer * kQpOne : -3 * kQpOne;
   } else {

@@ -17,7 +17,13 @@ class Quality {
   // worth keeping as references.
   int place(RatePicture& picture);
 
+  // After place(), for a P picture that repairs a loss. It crosses a link that has just lost packets, so it
+  // is made coarse enough to take under a third of a key frame's bits.
+  void shrink_repair(RatePicture& picture) const;
+
  private:
+  [[nodiscard]] int key_offset(RateMode mode) const;
+
   const Settings& settings_;
   int64_t since_fresh_ = 0;  // Pictures since a key frame or a cut.
 };
