@@ -157,6 +157,46 @@ TEST_P(Events, CaptionsAndMetasStayWithTheirOwnFrame) {
 }
 
 #if GST_CHECK_VERSION(1, 22, 0)
+// Each buffer's temporal layer, with "r" after it where it repairs a loss, or "-" where it has no such meta.
+std::string frame_metas(const Buffers& stream) {
+  std::string text;
+  for (const Owned<GstBuffer>& buffer : stream) {
+    GstCustomMeta* meta = gst_buffer_get_custom_meta(buffer.get(), "GstCudaH264FrameMeta");
+    if (meta == nullptr) {
+      text += "-";
+      continue;
+    }
+    int layer = -1;
+    gboolean repairs = FALSE;
+    EXPECT_TRUE(gst_structure_get(gst_custom_meta_get_structure(meta), "temporal-layer", G_TYPE_INT, &layer,
+                                  "repairs", G_TYPE_BOOLEAN, &repairs, nullptr));
+    text += std::to_string(layer) + (repairs != FALSE ? "r" : "");
+  }
+  return text;
+}
+
+TEST(Metas, EachBufferSaysItsTemporalLayerAndWhetherItRepairsALoss) {
+  for (const auto& [layers, expected] :
+       {std::pair{"1", "-----0r---"}, {"2", "010100r101"}, {"3", "021200r212"}}) {
+    Rig rig(std::string("recovery-window=500 temporal-layers=") + layers);
+    rig.push_scenes(5);
+    g_signal_emit_by_name(rig.element.get(), "invalidate", guint64{3 * kFrameTime});
+    EXPECT_EQ(frame_metas(rig.encode(4)), expected);
+  }
+}
+
+TEST(Metas, TheTemporalLayerReachesEveryRtpPacket) {
+  if (!has_element("rtph264pay")) GTEST_SKIP() << "no rtph264pay";
+  Pipeline pipeline(
+      "videotestsrc num-buffers=4 pattern=snow ! video/x-raw,format=I420,width=64,height=48 ! " +
+      encoder("temporal-layers=3") + " ! rtph264pay mtu=200 ! appsink name=out sync=false wait-on-eos=false");
+  ASSERT_TRUE(pipeline.run_to_end());
+  std::string layers = frame_metas(pipeline.buffers("out"));
+  EXPECT_GT(layers.size(), 8U);
+  layers.erase(std::ranges::unique(layers).begin(), layers.end());
+  EXPECT_EQ(layers, "0212");
+}
+
 TEST(Metas, UserDataBecomesSeiButX264sBannerDoesNot) {
   Bytes uuid(16, 0xAB);
   Rig rig;
