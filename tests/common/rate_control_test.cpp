@@ -239,6 +239,25 @@ TEST(RateControl, ACapOnQualityActsOnlyWhereTheRateWouldExceedIt) {
   EXPECT_GT(percent_of_rate(capped.packets, cap), 90);
 }
 
+TEST(RateControl, SharpeningANewWindowIsPricedByThatWindowUntilItIsAsSharpAsTheRest) {
+  constexpr int kRestQp = 20 * kQpOne;
+  constexpr int kWindowQp = 40 * kQpOne;
+  RatePredictor predictor;
+  predictor.resize(1000);
+  const RatePicture opening{.type = h264::SliceType::P, .cost = 100'000, .intra_cost = 400'000};
+  const RatePicture still{.type = h264::SliceType::P, .cost = 8000, .intra_cost = 400'000};
+  RatePicture patched = still;
+  patched.patch = patch_after(opening, kWindowQp, kRestQp, true);
+  const int mean_qp = refined_qp_after(opening, kWindowQp, kRestQp);
+  const auto refining = [&](const RatePicture& picture, int qp, int from_qp) {
+    return static_cast<double>(predictor.bits(picture, qp, from_qp) - predictor.bits(still, qp, qp));
+  };
+  for (const int qp : {34 * kQpOne, 22 * kQpOne})
+    EXPECT_NEAR(refining(patched, qp, mean_qp) / refining(still, qp, kWindowQp), 0.25, 0.01) << qp;
+  EXPECT_EQ(patch_after(patched, 30 * kQpOne, mean_qp, false).qp, 30 * kQpOne);
+  EXPECT_EQ(patch_after(patched, kRestQp, mean_qp, false).intra_cost, 0);
+}
+
 TEST(RateControl, AGapEarnsNoBurst) {
   for (const RateTargets& targets : {kCbr, kVbr}) {
     Script script = make_script(targets, 6);

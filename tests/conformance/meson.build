@@ -12,6 +12,7 @@ conformance_sources = files(
   'hrd_test.cpp',
   'loss_test.cpp',
   'rate_test.cpp',
+  'screen_test.cpp',
   'sharing_test.cpp',
   'simulated_gpu.cpp',
 )

@@ -27,9 +27,10 @@ constexpr int kVariableSavings = 8;
 
 // In one step, a P picture may be this much finer than its references, whatever its predicted size.
 constexpr int kLargestRefinement = 3 * kQpOne;
-// A still picture that is this sharp is refined only while the channel would idle, which leaves the buffer to
-// whatever happens next.
+// A still picture that is this sharp is refined only while the backlog falls, by this share of what the
+// channel carries, and then while the channel would idle. That leaves the buffer to whatever happens next.
 constexpr int kSharpQp = 26 * kQpOne;
+constexpr int kDrainingShare = 50;
 // With no bits saved, refining may take this share of a picture's, or this one where a still picture is not
 // yet sharp.
 constexpr int kOwingRefinement = 4;  // In twelfths.
@@ -100,8 +101,7 @@ class Choice : RateSituation {
                      [&](int qp) { return bits(qp) <= free_bits; });
     }
     if (recent.is_still() && refined_qp <= kSharpQp && qp < refined_qp && !limits.one_picture) {
-      const int64_t idle_bits = picture_bits(limits.peak_kbps) - account.backlog();
-      qp = lowest_qp(qp, refined_qp, [&](int qp) { return bits(qp) <= idle_bits; });
+      qp = lowest_qp(qp, refined_qp, [&](int qp) { return bits(qp) <= polishing_bits(); });
     }
     return lowest_qp(qp, coarsest, [&](int qp) { return bits(qp) <= safe_bits(); });
   }
@@ -154,6 +154,14 @@ class Choice : RateSituation {
     const int64_t refill = std::min(carried, bits_in(limits.peak_kbps, kBurstFactor * pace.interval_ns));
     return std::max(std::min(unreserved, percent(account.room(), 100 - reserve)),
                     percent(std::min(account.room(), refill), kRecoveringPicture));
+  }
+
+  // What a still picture that is already sharp may take.
+  [[nodiscard]] int64_t polishing_bits() const {
+    const int64_t carried = picture_bits(limits.peak_kbps);
+    const int64_t allowed_backlog = percent(limits.buffer_bits(), 100 - kReserve) -
+                                    percent(carried, kDrainingShare) * recent.still_pictures();
+    return carried + std::max<int64_t>(allowed_backlog, 0) - account.backlog();
   }
 
   // With no view ahead, one burst may be the first of many. Together they stay within a bounded debt.

@@ -18,6 +18,7 @@ struct Trail {
   int64_t pictures = 0;
   RateHistory recent;
   int refined_qp = kCoarsestRealQp;
+  Patch patch;
 };
 
 struct Plan {
@@ -76,9 +77,11 @@ class RateControl::Model {
     while (std::ssize(plans_) >= distance && settled_ > 0) learn_oldest();
 
     Plan plan{.picture = next, .before = trail_, .limits = limits_of(next)};
+    if (is_still(next)) plan.picture.patch = trail_.patch;
     ++trail_.pictures;
     trail_.recent.add(next, plan.limits, next.pace);
     plan.qp = plan.limits.any() ? choose(plan, upcoming) : quality_qp(next);
+    trail_.patch = patch_after(plan.picture, plan.qp, trail_.refined_qp, trail_.recent.is_sudden());
     trail_.refined_qp = refined_qp_after(next, plan.qp, trail_.refined_qp);
     plans_.push_back(plan);
     return plan.qp;

@@ -8,10 +8,10 @@ namespace {
 constexpr int64_t kOne = 4096;
 constexpr int64_t kCutNs = 500 * kMillisecondNs;
 constexpr int kIntraCostsPerInterCost = 4;  // A guess, until a scene's second picture comes.
-constexpr int kIntraCostsPerStillCost = 16;
 // A blank picture costs little either way, so its stillness shows only against the next one's intra cost.
 constexpr int kIntraCostsPerBlankCost = 64;
 constexpr int kSuddenFactor = 8;
+constexpr int kMostStillPictures = 1 << 16;
 
 // A key frame's cost says nothing of how much has changed, unless it begins a scene.
 bool shows_change(const RatePicture& picture) {
@@ -20,12 +20,8 @@ bool shows_change(const RatePicture& picture) {
 
 }  // namespace
 
-bool is_still(const RatePicture& picture) {
-  return picture.type == h264::SliceType::P && kIntraCostsPerStillCost * picture.cost < picture.intra_cost;
-}
-
 bool RateHistory::would_be_sudden(const RatePicture& next) const {
-  const bool was_still = is_still_ || kIntraCostsPerBlankCost * peak_cost_ < next.intra_cost;
+  const bool was_still = is_still() || kIntraCostsPerBlankCost * peak_cost_ < next.intra_cost;
   return last_kind_ >= 0 && was_still && shows_change(next) && kSuddenFactor * peak_cost_ < next.cost;
 }
 
@@ -33,7 +29,7 @@ void RateHistory::add(const RatePicture& picture, const RateLimits& limits, cons
   const int kind = kind_of(picture);
   const int64_t cost_before = peak_cost_;
   pictures_since_sudden_ = would_be_sudden(picture) ? 0 : pictures_since_sudden_ + 1;
-  is_still_ = cudah264::is_still(picture);
+  still_pictures_ = cudah264::is_still(picture) ? std::min(still_pictures_ + 1, kMostStillPictures) : 0;
   if (shows_change(picture)) peak_cost_ = std::max(picture.cost, last_kind_ >= 0 ? peak_cost_ / 2 : 0);
   refinement_ = std::max(refined_offset_ - picture.qp_offset, 0);
   refined_offset_ = refined_qp_after(picture, picture.qp_offset, refined_offset_);

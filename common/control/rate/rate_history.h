@@ -9,9 +9,6 @@
 
 namespace cudah264 {
 
-// Whether a P picture hardly differs from its reference.
-bool is_still(const RatePicture& picture);
-
 class RateHistory {
  public:
   void add(const RatePicture& picture, const RateLimits& limits, const Pace& pace);
@@ -23,7 +20,8 @@ class RateHistory {
   [[nodiscard]] int refinement() const { return refinement_; }
 
   // These are of the last picture.
-  [[nodiscard]] bool is_still() const { return is_still_; }
+  [[nodiscard]] bool is_still() const { return still_pictures_ > 0; }
+  [[nodiscard]] int still_pictures() const { return still_pictures_; }  // How many in a row have been.
   // Whether it changed a scene that had been still. On a screen, the next is then likely to be still again.
   [[nodiscard]] bool is_sudden() const { return pictures_since_sudden_ == 0; }
   [[nodiscard]] int64_t pictures_since_sudden() const { return pictures_since_sudden_; }
@@ -46,7 +44,7 @@ class RateHistory {
   int refinement_ = 0;
   int64_t peak_cost_ = INT32_MAX;  // The highest of late. It halves with each picture.
   int64_t pictures_since_sudden_ = INT32_MAX;
-  bool is_still_ = false;
+  int still_pictures_ = 0;
 };
 
 }  // namespace cudah264

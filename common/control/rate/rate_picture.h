@@ -13,6 +13,13 @@ namespace cudah264 {
 inline constexpr int kQpOne = 256;
 inline constexpr int kDropEverythingQp = 70 * kQpOne;
 
+// A part of a still scene that was coded more coarsely than the rest, as a new window is.
+struct Patch {
+  int64_t intra_cost = 0;  // 0 where there is none.
+  int qp = 0;              // To which it has been refined,
+  int rest_qp = 0;         // and the rest of the scene.
+};
+
 struct RatePicture {
   h264::SliceType type = h264::SliceType::I;
   int layer = 0;           // A B picture's depth in the pyramid, from 1, or a P picture's temporal layer.
@@ -24,6 +31,7 @@ struct RatePicture {
   Pace pace;
   int64_t fixed_bits = 0;  // SEI, which no QP makes smaller.
   RateTargets targets;
+  Patch patch{};  // In its references. Rate control fills this in.
 };
 
 }  // namespace cudah264

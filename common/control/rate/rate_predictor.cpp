@@ -24,7 +24,10 @@ constexpr int kFadingShift = 2;       // Each picture takes a quarter off what e
 constexpr int kWidestGain = 7 * 256;  // As a logarithm.
 constexpr int kLeastSurpriseGain = -4 * 256;
 constexpr int kLeastRefinementGain = -128;
+// A still picture's size is nearly all refinement, so it shows that gain for certain.
+constexpr int kLeastStillRefinementGain = -2 * 256;
 constexpr int kMostRefinementGain = 3 * 256;
+constexpr int kIntraCostsPerStillCost = 16;
 
 int log2_of(int64_t value) {
   const auto positive = static_cast<uint64_t>(std::max<int64_t>(value, 1));
@@ -48,6 +51,10 @@ int kind_of(const RatePicture& picture) {
   return picture.type == h264::SliceType::I || picture.cut ? kIntraKind : kPKind + picture.layer;
 }
 
+bool is_still(const RatePicture& picture) {
+  return picture.type == h264::SliceType::P && kIntraCostsPerStillCost * picture.cost < picture.intra_cost;
+}
+
 int refined_qp_after(const RatePicture& picture, int qp, int refined_qp) {
   qp = std::min(qp, kCoarsestRealQp);
   if (picture.type == h264::SliceType::B || picture.layer > 0) return refined_qp;
@@ -55,6 +62,16 @@ int refined_qp_after(const RatePicture& picture, int qp, int refined_qp) {
   // A coarser picture spoils only the share of the scene that it has to code anew.
   const int64_t whole = std::max<int64_t>(picture.intra_cost, 1);
   return refined_qp + static_cast<int>((qp - refined_qp) * std::min(picture.cost, whole) / whole);
+}
+
+Patch patch_after(const RatePicture& picture, int qp, int refined_qp, bool sudden) {
+  qp = std::min(qp, kCoarsestRealQp);
+  Patch patch = picture.patch;
+  if (picture.layer > 0) return patch;
+  if (sudden && picture.type == h264::SliceType::P)
+    patch = {std::min(picture.cost, picture.intra_cost), qp, refined_qp};
+  patch.qp = std::min(patch.qp, qp);
+  return patch.qp > patch.rest_qp ? patch : Patch{};
 }
 
 void RatePredictor::resize(int macroblocks) {
@@ -90,10 +107,17 @@ RatePredictor::Parts RatePredictor::parts(const RatePicture& picture, int qp, in
   const int64_t noise = std::clamp(familiar - usual, -familiar / 4, familiar / 4) / 2;
   Parts parts{nominal_bits(kind, familiar - noise, qp), scaled(nominal_bits(kIntraKind, cost - familiar, qp),
                                                                gains_[kIntraKind].log2 + surprise_log2_)};
-  if (kind == kPKind && qp < refined_qp) {
-    parts.refinement = nominal_bits(kIntraKind, picture.intra_cost, qp) -
-                       nominal_bits(kIntraKind, picture.intra_cost, refined_qp);
-  }
+  if (kind != kPKind) return parts;
+  const auto refining = [&](int64_t intra_cost, int from_qp) {
+    return nominal_bits(kIntraKind, intra_cost, std::min(qp, from_qp)) -
+           nominal_bits(kIntraKind, intra_cost, from_qp);
+  };
+  const Patch& patch = picture.patch;
+  parts.refinement =
+      patch.intra_cost == 0
+          ? refining(picture.intra_cost, refined_qp)
+          : refining(patch.intra_cost, patch.qp) +
+                refining(std::max<int64_t>(picture.intra_cost - patch.intra_cost, 0), patch.rest_qp);
   return parts;
 }
 
@@ -125,8 +149,10 @@ void RatePredictor::learn(const RatePicture& picture, int qp, int refined_qp, in
   }
   if (nominal.refinement > 0) {
     const int64_t refining_bits = scaled(nominal.refinement, refinement_gain_.log2);
+    const int least =
+        is_still(picture) ? kLeastStillRefinementGain : std::min(kLeastRefinementGain, refinement_gain_.log2);
     refinement_gain_.add(nominal.refinement, refining_bits, scaled(refining_bits, factor));
-    refinement_gain_.log2 = std::clamp(refinement_gain_.log2, kLeastRefinementGain, kMostRefinementGain);
+    refinement_gain_.log2 = std::clamp(refinement_gain_.log2, least, kMostRefinementGain);
   }
   const int64_t cost = picture.cost + int64_t{kIdleBlockCost} * macroblocks_;
   int64_t& usual = usual_costs_[kind];

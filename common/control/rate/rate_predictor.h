@@ -19,8 +19,14 @@ inline constexpr int kPKind = 1;      // B pictures, or the upper temporal layer
 inline constexpr int kPictureKinds = 5;
 int kind_of(const RatePicture& picture);
 
+// Whether a P picture hardly differs from its reference.
+bool is_still(const RatePicture& picture);
+
 // The QP, not above 51, to which the references have been refined after `picture` is coded at `qp`.
 int refined_qp_after(const RatePicture& picture, int qp, int refined_qp);
+
+// What is left of the picture's patch after that, or the one that it makes if it is a `sudden` change.
+Patch patch_after(const RatePicture& picture, int qp, int refined_qp, bool sudden);
 
 class RatePredictor {
  public:

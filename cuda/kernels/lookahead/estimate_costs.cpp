@@ -6,6 +6,8 @@
 namespace cudah264 {
 namespace {
 
+constexpr int kSlightWeight = 2;  // In 64ths. A camera's pictures differ by this much outside fades.
+
 DEVICE Block4 predict(const Plane& reference, const GroupPlace& place, QuarterPel vector) {
   const SkewedRows rows(reference.at(clip3(-8, reference.width, place.x + (vector.x >> 2)),
                                      clip3(-8, reference.height, place.y + (vector.y >> 2))),
@@ -25,6 +27,12 @@ struct Estimator {
 
   [[nodiscard]] DEVICE bool weighted(int list) const {
     return job.weight_scales[list] != 64 || job.weight_offsets[list] != 0;
+  }
+
+  // Whether the weights are so strong that a search with them can miss a block that has not changed.
+  [[nodiscard]] DEVICE bool misleading(int list) const {
+    return magnitude(job.weight_scales[list] - 64) > kSlightWeight ||
+           magnitude(job.weight_offsets[list]) > 2 * kSlightWeight;
   }
 
   [[nodiscard]] DEVICE Block4 prediction(int lane, int list, QuarterPel vector, bool weigh) const {
@@ -130,6 +138,20 @@ DEVICE void estimate_costs(const EstimateCosts& k, NoScratch&, int item) {
   if (estimator.weighted(0) || (bidirectional && estimator.weighted(1))) {
     // The weights may yet be turned down, so the link is the better of the two.
     auto plain = intra;
+    // A window that opens changes the picture's mean as a fade does, and the search has then led the rest of
+    // the picture astray, though that has not changed at all.
+    const auto consider_unmoved = [&](int list, Lanes<QuarterPel>& vectors) {
+      const auto cost = estimator.cost_of([&](int lane) {
+        return estimator.prediction(lane, list, {0, 0}, false);
+      });
+      each_lane([&](int lane) {
+        plain[lane] = lesser(plain[lane], cost[lane]);
+        if (cost[lane] >= best[lane]) return;
+        best[lane] = cost[lane];
+        lists[lane] = 1 << list;
+        vectors[lane] = {0, 0};
+      });
+    };
     NO_UNROLL for (int used = 1; used <= (bidirectional ? 3 : 1); ++used) {
       const auto cost =
           used == 3 ? estimator.cost_of_both(past, future, false) : estimator.cost_of([&](int lane) {
@@ -141,6 +163,8 @@ DEVICE void estimate_costs(const EstimateCosts& k, NoScratch&, int item) {
       consider(used, cost, side);
       plain = per_lane([&](int lane) { return lesser(plain[lane], cost[lane] + side[lane]); });
     }
+    if (estimator.misleading(0)) consider_unmoved(0, past);
+    if (bidirectional && estimator.misleading(1)) consider_unmoved(1, future);
     add_to_total(&tally.totals.unweighted_cost, places, plain);
   }
   finish_group(k.geometry, tally, k.totals[index]);

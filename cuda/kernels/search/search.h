@@ -49,7 +49,7 @@ struct SearchIntegerPel {
   Seeds seeds[kMaxSearches];
   int first_step;         // The pattern's first radius in pixels, which halves until it is 1.
   bool search_quadrants;  // Each 8x8 quadrant also takes a step of its own.
-  bool search_scrolls;    // A poor match in the first reference also tries the moves that a scroll makes.
+  bool search_scrolls;    // A poor match in the first reference also tries the moves of a scroll or zoom.
   GoodMatch good_match;
   int lengths[2];  // As in ReferenceLists.
   bool

@@ -10,6 +10,7 @@ namespace {
 // How many steps the macroblock may take at each radius, and then each quadrant by itself.
 constexpr int kMaxIterations = 8;
 constexpr int kQuadrantIterations = 1;
+constexpr int kGoodCost = 512;  // On a screen, a match that costs less ends the search.
 
 struct Best {
   int cost;
@@ -110,11 +111,23 @@ class Search {
 DEVICE void search_scrolls(Search& search) {
   constexpr int kReach = 64;
   constexpr int kSidewaysReach = 16;
-  constexpr int kGoodCost = 512;
   for (int first = 1; first < kReach && search.least_cost() > kGoodCost; first += 4) {
     const auto move = [&](int lane) { return (first + lane / 8) * ((lane & 4) != 0 ? -1 : 1); };
     search.attempt(true, [&](int lane) { return quarter_pel(0, move(lane)); });
     if (first < kSidewaysReach) search.attempt(true, [&](int lane) { return quarter_pel(move(lane), 0); });
+  }
+}
+
+// A zoom or a dragged window moves text aslant. This tries all such moves that are short, four mirror images
+// and two lengths at a time.
+DEVICE void search_slants(Search& search) {
+  constexpr int kReach = 6;
+  for (int first = 0; first < kReach * kReach && search.least_cost() > kGoodCost; first += 2) {
+    search.attempt(true, [&](int lane) {
+      const int move = first + lane / 16;
+      return quarter_pel((1 + move % kReach) * ((lane & 4) != 0 ? -1 : 1),
+                         (1 + move / kReach) * ((lane & 8) != 0 ? -1 : 1));
+    });
   }
 }
 
@@ -152,7 +165,10 @@ DEVICE void search_reference(const SearchIntegerPel& k, const Place& place, int 
   if (search.least_cost() >= place.sad_of(k.good_match.for_integer_steps)) {
     for (int step = k.first_step; step > 0; step /= 2) search.descend(0, step, kMaxIterations);
   }
-  if (k.search_scrolls && index == 0) search_scrolls(search);
+  if (k.search_scrolls && index == 0) {
+    search_scrolls(search);
+    search_slants(search);
+  }
   if (k.search_quadrants && search.least_cost() >= place.sad_of(k.good_match.for_quadrants))
     search.descend(h264::kShape8x8, 1, kQuadrantIterations);
 
