@@ -258,6 +258,21 @@ TEST(RateControl, SharpeningANewWindowIsPricedByThatWindowUntilItIsAsSharpAsTheR
   EXPECT_EQ(patch_after(patched, kRestQp, mean_qp, false).intra_cost, 0);
 }
 
+TEST(RateControl, ARepairStaysUnderAThirdOfTheLastKeyFrame) {
+  constexpr int kRepair = 30;
+  for (const RateTargets& targets : {kCbr, kVbr}) {
+    Script script = make_script(targets, 2);
+    script[kRepair].rate.cost *= 3;
+    const auto is_small = [&] {
+      const Result result = simulate(script);
+      return 3 * result.packets[kRepair].bits < result.packets[0].bits;
+    };
+    EXPECT_FALSE(is_small());
+    script[kRepair].rate.repair = true;
+    EXPECT_TRUE(is_small());
+  }
+}
+
 TEST(RateControl, AGapEarnsNoBurst) {
   for (const RateTargets& targets : {kCbr, kVbr}) {
     Script script = make_script(targets, 6);

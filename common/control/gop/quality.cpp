@@ -70,6 +70,7 @@ int Quality::key_offset(RateMode mode) const {
 }
 
 void Quality::shrink_repair(RatePicture& picture) const {
+  picture.repair = true;
   const auto share = static_cast<uint32_t>(
       std::clamp<int64_t>(1024 * picture.cost / std::max<int64_t>(picture.intra_cost, 1), 1, 1024));
   const int halvings = log2_q8(1024) - log2_q8(share);

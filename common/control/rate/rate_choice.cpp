@@ -35,6 +35,10 @@ constexpr int kDrainingShare = 50;
 // yet sharp.
 constexpr int kOwingRefinement = 4;  // In twelfths.
 constexpr int kBlurredRefinement = 9;
+// A repair aims at this share of the last key frame, since it may take up to twice what is predicted. That
+// key frame may have been blank, so the repair's QP rises only so far.
+constexpr int kRepairShare = 16;
+constexpr int kLargestRepairStep = 6 * kQpOne;
 // After this many refusals a picture is no longer too small, and after this many it is as small as can be.
 constexpr int kRefusalsForSmallness = 3;
 constexpr int kMostRefusals = 6;
@@ -92,7 +96,7 @@ class Choice : RateSituation {
         !takes_the_buffer()) {
       qp = lowest_qp(qp, coarsest, [&](int qp) { return bits(qp) <= largest_burst(); });
     }
-    if (limits.peak_kbps == 0) return qp;
+    if (limits.peak_kbps == 0) return as_repair(qp, coarsest);
     if (limits.constant()) {
       const int64_t free_bits =
           picture_bits(limits.peak_kbps) + percent(account.due_backlog(), kHeldBacklog) - account.backlog();
@@ -103,7 +107,7 @@ class Choice : RateSituation {
     if (recent.is_still() && refined_qp <= kSharpQp && qp < refined_qp && !limits.one_picture) {
       qp = lowest_qp(qp, refined_qp, [&](int qp) { return bits(qp) <= polishing_bits(); });
     }
-    return lowest_qp(qp, coarsest, [&](int qp) { return bits(qp) <= safe_bits(); });
+    return lowest_qp(as_repair(qp, coarsest), coarsest, [&](int qp) { return bits(qp) <= safe_bits(); });
   }
 
   // For a picture that was refused: its true sizes say more than any prediction.
@@ -154,6 +158,16 @@ class Choice : RateSituation {
     const int64_t refill = std::min(carried, bits_in(limits.peak_kbps, kBurstFactor * pace.interval_ns));
     return std::max(std::min(unreserved, percent(account.room(), 100 - reserve)),
                     percent(std::min(account.room(), refill), kRecoveringPicture));
+  }
+
+  // A rate squeezes key frames, so a repair's offset from their usual QP may not make it small enough. It
+  // need not be smaller than the channel carries in its time.
+  [[nodiscard]] int as_repair(int qp, int coarsest) const {
+    if (!picture.repair || predictor.key_bits() == 0) return qp;
+    const int64_t most = std::max(percent(predictor.key_bits(), kRepairShare),
+                                  picture_bits(std::max(limits.average_kbps, limits.peak_kbps)));
+    return lowest_qp(qp, std::min(qp + kLargestRepairStep, coarsest),
+                     [&](int qp) { return bits(qp) <= most; });
   }
 
   // What a still picture that is already sharp may take.

@@ -24,6 +24,7 @@ struct RatePicture {
   h264::SliceType type = h264::SliceType::I;
   int layer = 0;           // A B picture's depth in the pyramid, from 1, or a P picture's temporal layer.
   bool cut = false;        // The first picture of a scene.
+  bool repair = false;     // It repairs a loss, and should be small beside a key frame.
   int64_t cost = 0;        // The lookahead's SATD at half size, by the picture's own kind of prediction.
   int64_t intra_cost = 0;  // The same by intra prediction alone.
   int qp_offset = 0;       // Where the picture should lie against the stream's base QP.

@@ -128,6 +128,7 @@ int64_t RatePredictor::bits(const RatePicture& picture, int qp, int refined_qp) 
 }
 
 void RatePredictor::learn(const RatePicture& picture, int qp, int refined_qp, int64_t bits) {
+  if (picture.type == h264::SliceType::I) key_bits_ = bits;
   if (qp >= kDropEverythingQp) return;
   const int kind = kind_of(picture);
   const int64_t predicted = this->bits(picture, qp, refined_qp);

@@ -37,6 +37,9 @@ class RatePredictor {
 
   void learn(const RatePicture& picture, int qp, int refined_qp, int64_t bits);
 
+  // The size of the last key frame that was learnt from, or 0.
+  [[nodiscard]] int64_t key_bits() const { return key_bits_; }
+
  private:
   // What a nominal size has to be multiplied by. Large pictures count for more than small ones, and recent
   // ones for more than old ones.
@@ -61,6 +64,7 @@ class RatePredictor {
   std::array<Gain, kPictureKinds> gains_;
   std::array<int64_t, kPictureKinds> usual_costs_{};
   Gain refinement_gain_;
+  int64_t key_bits_ = 0;
   int surprise_log2_ = 0;  // How much cheaper than intra coding a run of surprises has been, as in a scroll.
 };
 
