@@ -33,10 +33,11 @@ void apply_pass(Wishes& wishes, const Value& value) {
 
 std::vector<Option> x264_options() {
   return {
-      {choice("pass", "x264enc: sets rc-mode", 0,
+      // GStreamer takes a choice's description for its value too, so these have to stay as they are.
+      {choice("pass", "x264enc: sets rc-mode. With quantizer=0, quant and qual are lossless", 0,
               {{0, "cbr", "cbr"},
-               {4, "quant", "cqp; lossless with quantizer=0"},
-               {5, "qual", "crf; lossless with quantizer=0"},
+               {4, "quant", "cqp"},
+               {5, "qual", "crf"},
                {17, "pass1", "vbr, with a warning"},
                {18, "pass2", "vbr, with a warning"},
                {19, "pass3", "vbr, with a warning"}}),

@@ -144,6 +144,7 @@ def test_only_a_whole_output_overwrites_a_file(encode):
         ("speed-preset", "0x3", "veryfast"),
         ("tune", "+zerolatency+0x2", "fastdecode+zerolatency"),
         ("pass", "crf", "qual"),
+        ("pass", "cqp", "quant"),
         ("preset", "veryslow", "p7"),
         ("ip-factor", ".5", "0.5"),
         ("min-force-key-unit-interval", "1000", "1000"),
