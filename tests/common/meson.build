@@ -6,7 +6,9 @@ common_test_sources = files(
   'monitor_test.cpp',
   'planning_test.cpp',
   'rate_control_test.cpp',
+  'references_test.cpp',
   'scheduling_test.cpp',
+  'settings_test.cpp',
   'standard_test.cpp',
   'worker_pool_test.cpp',
 )
