@@ -49,6 +49,7 @@ runtime_sources = files(
   'stages/intake.cpp',
   'stages/kernel_backend.cpp',
   'stages/lookahead_stages.cpp',
+  'stages/passage.cpp',
   'stages/picture_stages.cpp',
   'stages/pixel_layout.cpp',
   'stages/price_stages.cpp',

@@ -144,7 +144,8 @@ cudah264_status cudah264_open(cudah264_encoder* encoder, const cudah264_format* 
     const Settings settings = settings_for(whole, *wishes);
     const cudah264_stream_info described = stream_info_of(settings);
     leave_notices(*wishes, settings, encoder->notices);
-    stream.open(settings, device_for(*encoder, *wishes), wishes->recon_location);
+    stream.open(settings, expected_input(whole, *wishes), device_for(*encoder, *wishes),
+                wishes->recon_location);
     encoder->format = whole;
     encoder->opened_with = wishes;
     encoder->options.put_in_force();

@@ -194,6 +194,10 @@ Settings settings_for(const cudah264_format& format, const Wishes& wishes) {
   return settings;
 }
 
+ExpectedInput expected_input(const cudah264_format& format, const Wishes& wishes) {
+  return {pixels_of(format), format.width, format.height, input_colour(format, wishes), wishes.filters};
+}
+
 cudah264_stream_info stream_info_of(const Settings& settings) {
   const StreamInfo& stream = settings.stream;
   const h264::VideoFormat& format = stream.sequence.format;

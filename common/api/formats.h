@@ -10,6 +10,8 @@ namespace cudah264::api {
 // The settings for frames of this format: the coded size, shape and colours, and all that follows from them.
 Settings settings_for(const cudah264_format& format, const Wishes& wishes);
 
+ExpectedInput expected_input(const cudah264_format& format, const Wishes& wishes);
+
 cudah264_stream_info stream_info_of(const Settings& settings);
 
 // All but the frame's times, its rate and filters, and the owner of its pixels.

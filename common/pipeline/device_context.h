@@ -46,7 +46,16 @@ void free_kept();
 // With a seed other than 0, lanes, warps and blocks run in orders drawn from it, which shows races.
 std::shared_ptr<DeviceContext> use_cpu(uint32_t order_seed = 0);
 
-std::unique_ptr<Backend> make_backend(const std::shared_ptr<DeviceContext>& context,
-                                      const Settings& settings);
+// Throws an Error where the device has not even the memory to take in and code one picture at a time.
+std::unique_ptr<Backend> make_backend(const std::shared_ptr<DeviceContext>& context, const Settings& settings,
+                                      const ExpectedInput& input);
+
+// For images that are like the coded pictures, and are not filtered.
+inline std::unique_ptr<Backend> make_backend(const std::shared_ptr<DeviceContext>& context,
+                                             const Settings& settings) {
+  const h264::VideoFormat& coded = settings.options.format;
+  const PixelFormat pixels = coded.full_chroma() ? PixelFormat::Y444 : PixelFormat::I420;
+  return make_backend(context, settings, {pixels, coded.width, coded.height, coded.colour});
+}
 
 }  // namespace cudah264

@@ -107,6 +107,19 @@ struct Filters {
   int background_blur = 0;
   bool deinterlace = false;  // For images that have a field order.
   bool tone_map = false;     // For images that can_tone_map().
+
+  bool operator==(const Filters&) const = default;
+};
+
+// What is known of a stream's images before the first has come.
+struct ExpectedInput {
+  PixelFormat format = PixelFormat::I420;
+  int width = 0;
+  int height = 0;
+  h264::Colour colour;
+  Filters filters;
+
+  bool operator==(const ExpectedInput&) const = default;
 };
 
 }  // namespace cudah264

@@ -28,8 +28,8 @@ Stream::Turn::~Turn() {
   stream_.roles_taken_ &= ~roles_;
 }
 
-void Stream::open(Settings settings, const std::shared_ptr<DeviceContext>& context,
-                  const std::string& recon_path) {
+void Stream::open(Settings settings, const ExpectedInput& input,
+                  const std::shared_ptr<DeviceContext>& context, const std::string& recon_path) {
   std::unique_lock lock(mutex_);
   if (in_flight_ > 0) {
     out_of_turn("the encoder cannot be opened again while " + std::to_string(in_flight_) +
@@ -57,7 +57,7 @@ void Stream::open(Settings settings, const std::shared_ptr<DeviceContext>& conte
 
   settings_ = std::move(settings);
   settings_.options.first_idr_pic_id = next_idr_pic_id_;
-  auto encoder = std::make_unique<Encoder>(settings_, make_backend(context, settings_), rate_);
+  auto encoder = std::make_unique<Encoder>(settings_, make_backend(context, settings_, input), rate_);
 
   context_ = context.get();
   lock.lock();

@@ -51,7 +51,8 @@ class Stream {
   };
 
   // These take both roles.
-  void open(Settings settings, const std::shared_ptr<DeviceContext>& context, const std::string& recon_path);
+  void open(Settings settings, const ExpectedInput& input, const std::shared_ptr<DeviceContext>& context,
+            const std::string& recon_path);
   void stop();   // Drops what is in flight; the next open() begins afresh. Fails for no lack of memory.
   void reset();  // The same, and forgets the statistics and the reconstruction's file.
 

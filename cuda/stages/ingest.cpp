@@ -22,11 +22,6 @@ constexpr int kFullStrength = 100;
 constexpr int kSidesPerBlurReach = 36;
 constexpr int kSidesPerBlurDistance = 4;
 
-// The memory that holds the image. Throws an Error where it cannot be one of its format and size.
-ImagePlanes memory_of(const Image& image) {
-  return has_sample_steps(image.format) ? RgbLayout(image).planes() : planes_of(image);
-}
-
 // An odd side is not scaled to the next even one, but grows by a repeated line.
 bool side_fits(int image_side, int coded_side) {
   return image_side == coded_side || round_up(image_side, 2) == coded_side;
@@ -96,6 +91,10 @@ class RangeMemory {
 };
 
 }  // namespace
+
+ImagePlanes memory_of(const Image& image) {
+  return has_sample_steps(image.format) ? RgbLayout(image).planes() : planes_of(image);
+}
 
 class Ingest::Stages {
  public:

@@ -9,11 +9,15 @@
 #include "common/support/worker_pool.h"
 #include "cuda/device/device.h"
 #include "cuda/kernels/primitives/plane.h"
+#include "cuda/stages/pixel_layout.h"
 
 namespace cudah264 {
 
 // Gives an image's extremes, once the queue has done the image's work. It must not outlive its Ingest.
 using ExtremesReader = std::function<SampleExtremes()>;
+
+// The memory that holds the image. Throws an Error where it cannot be one of its format and size.
+ImagePlanes memory_of(const Image& image);
 
 // Whether the deinterlacer has to see this image, given whether it saw the one before. From a stream's first
 // interlaced frame on it sees them all, since any may come before another. Until then it costs nothing.

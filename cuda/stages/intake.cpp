@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/support/error.h"
+
 namespace cudah264 {
 
 namespace {
@@ -11,32 +13,60 @@ constexpr int kMostInlets = 8;
 constexpr int kLeastInlets = 3;
 constexpr int kMacroblocksInInlets = 16'384;
 
-// For an image of the coded size, with four bytes a pixel.
-constexpr size_t kPassageBytesPerMacroblock = 1024;
+// Each has memory of its own for a whole image, so a stream that is short of memory has fewer.
+int inlet_count(const Settings& settings, int depth) {
+  if (settings.stream.held_frames == 0) return 1;
+  const int fitting =
+      std::clamp(kMacroblocksInInlets / geometry_of(settings).macroblocks(), kLeastInlets, kMostInlets);
+  return depth < settings.pictures_on_device ? std::min(fitting, depth) : fitting;
+}
 
 }  // namespace
 
 Intake::Inlet::Inlet(const Settings& settings, Device& device, WorkerPool& workers)
-    : ingest(device, workers, settings.options.format, settings.options.lossless),
+    : reserve(device),
+      ingest(reserve, workers, settings.options.format, settings.options.lossless),
       tally(device.allocate<Tally<SourceTotals>>(1)),
       queue(device.make_queue(priority_ahead_of_coding(settings))) {
   queue->clear(tally.get(), sizeof(Tally<SourceTotals>));
 }
 
-Intake::Intake(const Settings& settings, Device& device, int pictures)
+Intake::Intake(const Settings& settings, const ExpectedInput& input, Device& device, int pictures, int depth)
     : settings_(settings),
       device_(device),
       geometry_(geometry_of(settings)),
       workers_(settings.options.threads),
+      input_(input),
+      expected_(passage_of(input, settings.options, workers_)),
       host_totals_(device.allocate_pinned<SourceTotals>(settings.stream.max_frames_in_flight)) {
   sources_.stock(pictures, device, [&](Device& bulk) { return make_source(bulk); });
-  const int fitting = std::clamp(kMacroblocksInInlets / geometry_.macroblocks(), kLeastInlets, kMostInlets);
-  for (int i = 0; i < (settings.stream.held_frames > 0 ? fitting : 1); ++i)
-    inlets_.emplace_back(settings, device, workers_);
+  for (int i = 0; i < inlet_count(settings, depth); ++i) inlets_.emplace_back(settings, device, workers_);
+  set_aside({.remembering = expected_.remembering, .plain = expected_.plain});
 }
 
-size_t Intake::passage_bytes() const {
-  return inlets_.size() * geometry_.macroblocks() * kPassageBytesPerMacroblock;
+void Intake::set_aside(const Passage& passage) {
+  for (Inlet& inlet : inlets_) {
+    Blocks blocks = &inlet == &inlets_.front() ? passage.remembering : passage.plain;
+    if (passage.upload_bytes > 0) blocks.push_back(passage.upload_bytes);
+    inlet.reserve.hold(blocks);
+  }
+}
+
+// The first image may need more than was expected, or somebody else may have taken the room for its upload.
+void Intake::fit_inlets_to(const Image& first, const Filters& filters) {
+  const bool alike = input_ == ExpectedInput{first.format, first.width, first.height, first.colour, filters};
+  const Passage passage = alike ? Passage{upload_bytes_of(first), expected_.remembering, expected_.plain}
+                                : passage_of(first, filters, settings_.options, workers_);
+  const bool foreseen = alike && passage.upload_bytes <= expected_.upload_bytes;
+  for (; inlets_.size() > 1; inlets_.pop_back()) {
+    try {
+      set_aside(passage);
+      if (foreseen || device_.make_room(kDriverBytes)) return;
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::OutOfMemory) throw;
+    }
+  }
+  set_aside(passage);
 }
 
 // The denoiser's and the deinterlacer's earlier pictures are in the first inlet, which also has to see the
@@ -63,6 +93,7 @@ SourceTotals* Intake::host_totals(const DevicePicture& picture) {
 }
 
 PictureRef Intake::prepare(const Image& image, const Filters& filters, int64_t display_index) {
+  if (display_index == 0) fit_inlets_to(image, filters);
   auto picture = std::make_shared<StoredPicture>(display_index);
   picture->source = sources_.take([&] { return make_source(device_); });
   SourceBuffers& source = *picture->source;

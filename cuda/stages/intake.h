@@ -6,21 +6,24 @@
 #include "common/support/worker_pool.h"
 #include "cuda/device/pool.h"
 #include "cuda/stages/ingest.h"
+#include "cuda/stages/passage.h"
 #include "cuda/stages/pictures.h"
 
 namespace cudah264 {
 
 class Intake {
  public:
-  // Sets memory aside for so many pictures.
-  Intake(const Settings& settings, Device& device, int pictures);
+  // Sets memory aside for so many pictures, and for converting and filtering the input while `depth` pictures
+  // are coded at a time.
+  Intake(const Settings& settings, const ExpectedInput& input, Device& device, int pictures, int depth);
 
-  // About the device memory that images will take on their way in, when the first have come.
-  [[nodiscard]] size_t passage_bytes() const;
+  // The device memory that the first image will add to that, unless it is on the device already.
+  [[nodiscard]] size_t upload_bytes() const { return inlets_.size() * expected_.upload_bytes; }
   // Whether the memory that was set aside holds another picture.
   [[nodiscard]] bool has_room() const { return sources_.has_spare(); }
 
-  // Queues the upload, the conversion and filters, the pyramid of smaller copies, and the measuring.
+  // Queues the upload, the conversion and filters, the pyramid of smaller copies, and the measuring. The
+  // first image takes all the device memory that others like it need.
   PictureRef prepare(const Image& image, const Filters& filters, int64_t display_index);
 
   // Blocks until the picture is in, and lets go of the caller's image. It is called once for each picture,
@@ -32,11 +35,14 @@ class Intake {
   struct Inlet {
     Inlet(const Settings& settings, Device& device, WorkerPool& workers);
 
+    Reserve reserve;
     Ingest ingest;
     std::shared_ptr<Tally<SourceTotals>[]> tally;
     std::unique_ptr<Queue> queue;  // It waits for its work, so it ends before the memory that the work uses.
   };
 
+  void set_aside(const Passage& passage);
+  void fit_inlets_to(const Image& first, const Filters& filters);
   Inlet& choose_inlet(const Image& image, const Filters& filters, int64_t display_index);
   SourceBuffers make_source(Device& device) const;
   SourceTotals* host_totals(const DevicePicture& picture);
@@ -45,6 +51,8 @@ class Intake {
   Device& device_;
   Geometry geometry_;
   WorkerPool workers_;
+  ExpectedInput input_;
+  Passage expected_;  // Of that.
   Pool<SourceBuffers> sources_;
   std::shared_ptr<SourceTotals[]> host_totals_;  // A ring, by display index.
   bool denoised_ = false;                        // The latest picture was.

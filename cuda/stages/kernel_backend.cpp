@@ -82,13 +82,14 @@ class KernelBackend final : public Backend {
  public:
   // Takes at once the device memory for coding `depth` pictures at a time. So a stream that has started does
   // not run out, and does not hold up the GPU's other users by allocating.
-  KernelBackend(std::shared_ptr<DeviceContext> context, Settings settings, int depth)
+  KernelBackend(std::shared_ptr<DeviceContext> context, Settings settings, const ExpectedInput& input,
+                int depth)
       : settings_(std::move(settings)),
         context_(std::move(context)),
         device_(context_->open(settings_.options.threads)),
         geometry_(geometry_of(settings_)),
         intra_order_(upload_intra_order(geometry_, *device_)),
-        intake_(settings_, *device_, sources_for(depth)),
+        intake_(settings_, input, *device_, sources_for(depth), depth),
         lookahead_(settings_, *device_, sources_for(depth)),
         prices_(settings_, *device_, depth + stored_pictures()) {
     // Half of a pyramid's pictures are references.
@@ -97,7 +98,7 @@ class KernelBackend final : public Backend {
                       [&](Device& bulk) { return make_reference(bulk); });
     workspaces_.stock(depth, *device_, [&](Device& bulk) { return make_workspace(bulk); });
     if (is_live()) results_.stock(depth + 1, *device_, [&](Device& bulk) { return make_results(bulk); });
-    if (!device_->make_room(intake_.passage_bytes() + kDriverBytes))
+    if (!device_->make_room(intake_.upload_bytes() + kDriverBytes))
       throw Error(Error::Kind::OutOfMemory, "out of memory on the " + context_->name());
   }
 
@@ -196,11 +197,11 @@ class KernelBackend final : public Backend {
 }  // namespace
 
 // Where memory is short, fewer pictures are coded at a time, which changes no byte.
-std::unique_ptr<Backend> make_backend(const std::shared_ptr<DeviceContext>& context,
-                                      const Settings& settings) {
+std::unique_ptr<Backend> make_backend(const std::shared_ptr<DeviceContext>& context, const Settings& settings,
+                                      const ExpectedInput& input) {
   for (int depth = settings.pictures_on_device;; depth /= 2) {
     try {
-      return std::make_unique<KernelBackend>(context, settings, depth);
+      return std::make_unique<KernelBackend>(context, settings, input, depth);
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::OutOfMemory || depth == 1) throw;
     }

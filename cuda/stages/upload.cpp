@@ -120,6 +120,8 @@ bool runs_downwards(const ImagePlanes& image) {
 
 }  // namespace
 
+size_t uploaded_bytes(const ImagePlanes& planes) { return Packing(planes).bytes; }
+
 Uploader::Slot& Uploader::free_slot(size_t bytes) {
   if (ring_.size() == kMaxSlots) {
     ring_.front().uploaded->wait();

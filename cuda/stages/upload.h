@@ -10,6 +10,9 @@
 
 namespace cudah264 {
 
+// The device memory that an Uploader takes for these planes, where they are on the host.
+size_t uploaded_bytes(const ImagePlanes& planes);
+
 class Uploader {
  public:
   Uploader(Device& device, WorkerPool& workers) : device_(device), workers_(workers) {}

@@ -70,23 +70,20 @@ TEST(Decoders, AgreeOnRandomSizesContentAndOptions) {
   std::set<Preset> presets;
   std::set<RateMode> modes;
   std::set<std::string> features;
-  for (uint32_t first = 0; first < soak(2 * kBatch); first += kBatch) {
-    std::vector<Case> cases;
-    for (uint32_t seed = first; seed < first + kBatch; ++seed) cases.push_back(random_case(seed));
-    const std::vector<Encoded> results = expect_conformance(cases);
-    for (size_t i = 0; i < cases.size(); ++i) {
-      const Options& options = cases[i].options;
-      const h264::Sequence sequence = resolve(options).stream.sequence;
-      presets.insert(options.preset);
-      modes.insert(options.rate.mode);
-      features.insert(sequence.cabac ? "CABAC" : "CAVLC");
-      if (sequence.transform_8x8) features.insert("8x8 transform");
-      if (options.format.width % 16 != 0 && options.format.height % 16 != 0) features.insert("cropping");
-      if (results[i].count(SliceType::B) > 0) features.insert("B pictures");
-      if (slices_in(results[i].stream.access_units.back()) > 1) features.insert("slices");
-      if (std::ranges::any_of(results[i].packets, &Packet::recovery_point)) features.insert("intra refresh");
-    }
-  }
+  expect_random_conformance(
+      kBatch, [](uint32_t seed) { return random_case(seed); },
+      [&](const Case& test, const Encoded& encoded) {
+        const Options& options = test.options;
+        const h264::Sequence sequence = resolve(options).stream.sequence;
+        presets.insert(options.preset);
+        modes.insert(options.rate.mode);
+        features.insert(sequence.cabac ? "CABAC" : "CAVLC");
+        if (sequence.transform_8x8) features.insert("8x8 transform");
+        if (options.format.width % 16 != 0 && options.format.height % 16 != 0) features.insert("cropping");
+        if (encoded.count(SliceType::B) > 0) features.insert("B pictures");
+        if (slices_in(encoded.stream.access_units.back()) > 1) features.insert("slices");
+        if (std::ranges::any_of(encoded.packets, &Packet::recovery_point)) features.insert("intra refresh");
+      });
   EXPECT_EQ(presets.size(), static_cast<size_t>(Preset::Placebo) + 1);
   EXPECT_EQ(modes.size(), 4U);
   EXPECT_EQ(features, (std::set<std::string>{"CABAC", "CAVLC", "8x8 transform", "cropping", "B pictures",

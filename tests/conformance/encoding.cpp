@@ -83,6 +83,15 @@ Case make_case(std::string name, Content content, int width, int height, int fra
   return test;
 }
 
+Case case_of(Preset preset, bool live, int width, int height, int frames) {
+  Case test =
+      make_case(std::to_string(width) + (live ? " live" : " file"), Content::Moving, width, height, frames);
+  test.options.preset = preset;
+  test.options.zero_latency = live;
+  test.options.rate.mode = RateMode::ConstantQuality;
+  return test;
+}
+
 Case random_case(uint32_t seed, Mode mode) {
   Random random(seed);
   const int longest = random.one_of({8, 24, 56, 56, 80});
@@ -174,6 +183,16 @@ std::vector<Encoded> expect_conformance(const std::vector<Case>& cases) {
     expect_close_to_source(cases[i], encoded);
   }
   return results;
+}
+
+void expect_random_conformance(uint32_t batch, const std::function<Case(uint32_t seed)>& draw,
+                               const std::function<void(const Case&, const Encoded&)>& look) {
+  for (uint32_t first = 0; first < soak(2 * batch); first += batch) {
+    std::vector<Case> cases;
+    for (uint32_t seed = first; seed < first + batch; ++seed) cases.push_back(draw(seed));
+    const std::vector<Encoded> results = expect_conformance(cases);
+    for (size_t i = 0; i < cases.size(); ++i) look(cases[i], results[i]);
+  }
 }
 
 }  // namespace cudah264::conformance

@@ -36,6 +36,9 @@ inline constexpr Mode kLossless444{h264::Chroma::Yuv444, true};
 Case make_case(std::string name, Content content, int width, int height, int frames, int qp = 27,
                Mode mode = {});
 
+// Moving content at constant quality.
+Case case_of(Preset preset, bool live, int width, int height, int frames);
+
 // Draws the size, the content and every option from the seed.
 Case random_case(uint32_t seed, Mode mode = {});
 // The same, in one of the three modes of High 4:4:4.
@@ -65,5 +68,9 @@ Encoded encode(const Case& test, const std::shared_ptr<DeviceContext>& context =
 // reconstruction, and that at constant QP it is as close to the source as that QP should bring it.
 // A lossless case has to equal its source.
 std::vector<Encoded> expect_conformance(const std::vector<Case>& cases);
+
+// The same for two batches of seeds, or more in a soak. `look` sees each case and what it gave.
+void expect_random_conformance(uint32_t batch, const std::function<Case(uint32_t seed)>& draw,
+                               const std::function<void(const Case&, const Encoded&)>& look);
 
 }  // namespace cudah264::conformance

@@ -22,20 +22,15 @@ std::string name_of(const Options& options) {
 TEST(High444, FfmpegAgreesOnRandomSizesContentAndOptions) {
   constexpr uint32_t kBatch = 32;
   std::set<std::string> features;
-  for (uint32_t first = 0; first < soak(2 * kBatch); first += kBatch) {
-    std::vector<Case> cases;
-    for (uint32_t seed = first; seed < first + kBatch; ++seed) cases.push_back(random_high_444_case(seed));
-    const std::vector<Encoded> results = expect_conformance(cases);
-    for (size_t i = 0; i < cases.size(); ++i) {
-      const Options& options = cases[i].options;
-      const h264::Sequence sequence = resolve(options).stream.sequence;
-      const std::string mode = name_of(options);
-      features.insert(mode + (sequence.cabac ? " CABAC" : " CAVLC"));
-      if (sequence.transform_8x8) features.insert(mode + " 8x8");
-      if (results[i].count(SliceType::B) > 0) features.insert(mode + " B");
-      if (options.format.width % 2 != 0 && options.format.height % 2 != 0) features.insert("odd sides");
-    }
-  }
+  expect_random_conformance(kBatch, random_high_444_case, [&](const Case& test, const Encoded& encoded) {
+    const Options& options = test.options;
+    const h264::Sequence sequence = resolve(options).stream.sequence;
+    const std::string mode = name_of(options);
+    features.insert(mode + (sequence.cabac ? " CABAC" : " CAVLC"));
+    if (sequence.transform_8x8) features.insert(mode + " 8x8");
+    if (encoded.count(SliceType::B) > 0) features.insert(mode + " B");
+    if (options.format.width % 2 != 0 && options.format.height % 2 != 0) features.insert("odd sides");
+  });
   for (const std::string mode : {"4:4:4", "lossless 4:2:0", "lossless 4:4:4"}) {
     for (const char* tool : {" CABAC", " CAVLC", " 8x8", " B"})
       EXPECT_TRUE(features.contains(mode + tool)) << mode << tool;

@@ -7,10 +7,11 @@ conformance_sources = files(
   'encoding.cpp',
   'entropy_test.cpp',
   'equality_test.cpp',
-    'high_444_test.cpp',
+  'high_444_test.cpp',
   'hrd_model.cpp',
   'hrd_test.cpp',
   'loss_test.cpp',
+  'memory_test.cpp',
   'rate_test.cpp',
   'screen_test.cpp',
   'sharing_test.cpp',
@@ -22,6 +23,7 @@ if openh264_dep.found()
   conformance_tests = executable(
     'conformance-tests',
     conformance_sources,
+    include_directories: '../../common/api',
     dependencies: [test_dependencies, openh264_dep],
     override_options: test_options,
   )

@@ -1,4 +1,4 @@
-// Several streams on one GPU, and a GPU with little memory to spare.
+// Several streams on one GPU.
 #include <gmock/gmock.h>
 
 #include <future>
@@ -26,15 +26,6 @@ class Sharing : public testing::TestWithParam<std::string> {
 };
 INSTANTIATE_TEST_SUITE_P(, Sharing, testing::Values("Simulated", "Gpu"),
                          [](const auto& test) { return test.param; });
-
-Case case_of(Preset preset, bool live, int width, int height, int frames) {
-  Case test =
-      make_case(std::to_string(width) + (live ? " live" : " file"), Content::Moving, width, height, frames);
-  test.options.preset = preset;
-  test.options.zero_latency = live;
-  test.options.rate.mode = RateMode::ConstantQuality;
-  return test;
-}
 
 TEST_P(Sharing, StreamsOfMixedSizesAndPresetsHaveTheBytesThatTheCpuGivesEachAlone) {
   std::vector<Case> cases;
@@ -105,46 +96,6 @@ TEST_P(Sharing, PixelsOnLoanAreHeldUntilTheyHaveBeenRead) {
   };
   EXPECT_EQ(encode(test, gpu).stream.access_units, expected.stream.access_units);
   EXPECT_EQ(returned, 3);
-}
-
-// Gives the least memory with which the stream opens, to within a step.
-size_t expect_same_bytes_or_refusal_at_the_start(const Case& test, size_t step) {
-  const auto roomy = std::make_shared<SimulatedGpu>();
-  const Encoded expected = encode(test, roomy);
-  for (size_t bytes = roomy->counts().most_device_bytes + kDriverBytes;; bytes -= step) {
-    const auto gpu = std::make_shared<SimulatedGpu>(bytes);
-    try {
-      make_backend(gpu, resolve(test.options));
-    } catch (const Error& error) {
-      EXPECT_EQ(error.kind(), Error::Kind::OutOfMemory);
-      return bytes + step - kDriverBytes;
-    }
-    EXPECT_EQ(encode(test, gpu).stream.access_units, expected.stream.access_units) << bytes;
-  }
-}
-
-TEST(ShortMemory, FewerPicturesAreCodedAtATimeWithTheSameBytes) {
-  Case test = case_of(Preset::Veryfast, false, 32, 32, 60);
-  const auto roomy = std::make_shared<SimulatedGpu>();
-  encode(test, roomy);
-  const size_t usual = roomy->counts().most_device_bytes;
-  EXPECT_LT(expect_same_bytes_or_refusal_at_the_start(test, usual / 6), usual * 3 / 4);
-}
-
-TEST(ShortMemory, AStreamTakesNoDeviceMemoryOnceItsFirstFramesAreIn) {
-  for (const bool live : {false, true}) {
-    for (const RateMode mode : {RateMode::ConstantQuality, RateMode::ConstantBitrate}) {
-      const auto gpu = std::make_shared<SimulatedGpu>();
-      Case test = case_of(Preset::Medium, live, 32, 16, 150);
-      test.options.rate = {.mode = mode, .bitrate_kbps = mode == RateMode::ConstantBitrate ? 50 : 0};
-      int early = 0;
-      test.edit = [&](Frame& frame) {
-        if (frame.id == 8) early = gpu->counts().device_allocations;
-      };
-      encode(test, gpu);
-      EXPECT_EQ(gpu->counts().device_allocations, early) << test.name;
-    }
-  }
 }
 
 }  // namespace

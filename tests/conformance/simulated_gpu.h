@@ -25,6 +25,7 @@ class SimulatedGpu final : public DeviceContext {
     std::atomic<int> device_allocations = 0;
   };
 
+  // The driver's share of the memory counts as free, but cannot be allocated.
   explicit SimulatedGpu(size_t memory_bytes = SIZE_MAX);
 
   [[nodiscard]] bool is_gpu() const override { return true; }
