@@ -49,13 +49,18 @@ Coder::Coder(const cudah264_device* device) : encoder_(make_encoder({})) {
 
 void Coder::configure(Setup setup, bool restart) {
   const std::lock_guard sending(sending_);
-  needs_opening_ = needs_opening_ || restart || !can_follow(setup_, setup);
+  needs_opening_ = needs_opening_ || restart || sent_ == 0 || !can_follow(setup_, setup);
   if (!needs_opening_) setup.stream = setup_.stream;
   for (const auto& option : setup_.options)
     check(cudah264_set_option(encoder_.get(), option.first.c_str(), nullptr));
   for (const auto& [name, value] : setup.options)
     check(cudah264_set_option(encoder_.get(), name.c_str(), value.c_str()));
   setup_ = std::move(setup);
+}
+
+void Coder::open_early() {
+  const std::lock_guard sending(sending_);
+  if (sent_ == 0) open();
 }
 
 std::vector<uint8_t> Coder::announce_parameter_sets() {
@@ -68,14 +73,9 @@ void Coder::open() {
   drain();
   collect(sent_, CUDAH264_WAIT);
   const std::lock_guard receiving(receiving_);
+  if (sent_ == 0) check(cudah264_reset(encoder_.get()));  // An opening that had no frame leaves no trace.
   check(cudah264_open(encoder_.get(), &setup_.format, &setup_.stream));
   needs_opening_ = false;
-
-  // NVENC's API has no way to warn.
-  cudah264_notice_kind kind{};
-  for (const char* text = nullptr; cudah264_next_notice(encoder_.get(), &kind, &text) == CUDAH264_OK;) {
-    if (kind != CUDAH264_NOTICE_NOTE) static_cast<void>(std::fprintf(stderr, "cudah264-nvenc: %s\n", text));
-  }
   const std::lock_guard lock(mutex_);
   parameter_sets_ = parameter_sets_of(setup_);
   omits_parameter_sets_ = setup_.omits_parameter_sets;
@@ -84,6 +84,11 @@ void Coder::open() {
 Coder::Submission Coder::submit(cudah264_frame frame, const Label& label) {
   const std::lock_guard sending(sending_);
   if (needs_opening_) open();
+  // NVENC's API has no way to warn.
+  cudah264_notice_kind kind{};
+  for (const char* text = nullptr; cudah264_next_notice(encoder_.get(), &kind, &text) == CUDAH264_OK;) {
+    if (kind != CUDAH264_NOTICE_NOTE) static_cast<void>(std::fprintf(stderr, "cudah264-nvenc: %s\n", text));
+  }
   const uint64_t room = setup_.stream.most_in_flight;
   if (sent_ - received_ >= room) collect(sent_ - room + 1, CUDAH264_WAIT);
 

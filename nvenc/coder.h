@@ -41,6 +41,9 @@ class Coder {
   // IDR.
   void configure(Setup setup, bool restart);
 
+  // Before the first frame, takes the memory for the configuration, so that the client hears of a lack now.
+  void open_early();
+
   // The SPS and PPS of the next frame, which the client is then taken to have.
   std::vector<uint8_t> announce_parameter_sets();
 

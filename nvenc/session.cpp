@@ -106,6 +106,7 @@ void Session::configure(const Initialisation& initialisation, const Config& conf
   initialisation_ = initialisation;
   config_ = config;
   pixels_ = pixels;
+  coder_.open_early();
 }
 
 void Session::initialise(const Initialisation& initialisation) {

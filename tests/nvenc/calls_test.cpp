@@ -1,4 +1,8 @@
 // Calls that are wrong, out of order, or ask for what we lack.
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <fstream>
 #include <functional>
 
 #include "tests/nvenc/client.h"
@@ -149,6 +153,38 @@ TEST_P(NvencCalls, WhatWeLackIsUnsupportedWithASentence) {
   EXPECT_EQ(api.estimate_motion(), Status::Unimplemented);
   client.start();
 }
+
+// The sanitizers cannot work under a limit on the address space.
+#if !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
+// The CPU backend's device memory is the process's, so this stands for a GPU that is nearly full.
+template <class Call>
+Status with_little_memory(const Call& call) {
+  constexpr rlim_t kSpareBytes = rlim_t{256} << 20;
+  rlim_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  rlimit usual{};
+  EXPECT_EQ(getrlimit(RLIMIT_AS, &usual), 0);
+  const rlimit tight{pages * getpagesize() + kSpareBytes, usual.rlim_max};
+  EXPECT_EQ(setrlimit(RLIMIT_AS, &tight), 0);
+  const Status status = call();
+  EXPECT_EQ(setrlimit(RLIMIT_AS, &usual), 0);
+  return status;
+}
+
+TEST(NvencMemory, ALackIsReportedByInitialisingAndTheClientMayAskForLess) {
+  Client client(k13_0, Tuning::HighQuality);
+  client.settings.width = client.settings.height = 4096;
+  EXPECT_EQ(with_little_memory([&] { return client.api.initialise(client.session, &client.settings); }),
+            Status::OutOfMemory);
+  EXPECT_THAT(client.error(), HasSubstr("out of memory"));
+  client.settings.width = kWidth;
+  client.settings.height = kHeight;
+  client.start();
+  client.send(3);
+  client.finish();
+  EXPECT_EQ(client.coded.size(), 3);
+}
+#endif
 
 TEST_P(NvencCalls, EveryListedPresetAndProfileCanBeDescribed) {
   std::array<Guid, 32> presets{}, profiles{};
