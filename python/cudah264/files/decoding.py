@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import av
+from av.codec.context import ThreadType
 
 from . import nvdec
 
@@ -16,6 +17,18 @@ _log = logging.getLogger(__name__)
 _MOST_KEPT_PACKETS = 2000
 # The last packet of a stream that just stops is partial, and threads may report it twice.
 _TOLERATED_LAST_FAILURES = 2
+_FIRST_INTERLACED_ORDER = 2  # Of FFmpeg's AVFieldOrder.
+
+
+def _thread_type(decoder: av.VideoCodecContext) -> ThreadType:
+    """Where H.264 may be film with pulldown, only one frame is decoded at a time.
+
+    FFmpeg tells such a frame from an interlaced one by the frame before, which each thread remembers apart.
+    """
+    # PyAV 17, which is the last for Python 3.10, does not have the field order.
+    has_fields = getattr(decoder, "field_order", 0) >= _FIRST_INTERLACED_ORDER
+    may_be_film = has_fields and decoder.name == "h264" and decoder.pix_fmt == "yuv420p"
+    return ThreadType.SLICE if may_be_film else ThreadType.AUTO
 
 
 class VideoDecoder:
@@ -23,7 +36,7 @@ class VideoDecoder:
 
     def __init__(self, stream: av.VideoStream, gpu: int | None) -> None:
         self._software = stream.codec_context
-        self._software.thread_type = av.codec.context.ThreadType.AUTO
+        self._software.thread_type = _thread_type(self._software)
         self._gpu = gpu if nvdec.decodes(self._software) else None  # None once NVDEC is ruled out.
         self._hardware: av.VideoCodecContext | None = None
         # What software would have to decode again to take over, and how many frames of that have been given.

@@ -1,7 +1,9 @@
 """Brings decoded frames into the one format that the encoder is opened with: upright, and of one shape."""
 
+import copy
 import math
 import struct
+from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -37,7 +39,8 @@ _PIXEL_FORMATS = {
 # FFmpeg's older names for full range.
 _FULL_RANGE_FORMATS = {"yuvj420p": "yuv420p", "yuvj422p": "yuv422p", "yuvj444p": "yuv444p"}
 _UNSPECIFIED, _RESERVED = 2, 3
-_RGB_MATRIX = 0
+_RGB_MATRIX, _BT709, _BT601 = 0, 1, 6
+_MOST_SD_LINES = 576
 _CHROMA_IN_THE_CENTRE = 1
 _SCALER = "bicubic+accurate_rnd+full_chroma_int"
 _REPEATER = "neighbor+accurate_rnd+full_chroma_int"  # Chroma that it adds can be taken away again.
@@ -60,13 +63,16 @@ _TURNS: dict[tuple[int, ...], list[Filter]] = {
 
 def _side_data(frame: av.VideoFrame) -> dict[str, bytes]:
     """What the frame says of its rotation and its light."""
-    # PyAV frees a PNG's colour profile twice if the side data is so much as listed.
-    graph = av.filter.Graph()
-    start = graph.add_buffer(
-        width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)
-    )
-    graph.link_nodes(start, graph.add("sidedata", "delete:ICC_PROFILE"), graph.add("buffersink")).vpush(frame)
-    found = graph.vpull().side_data
+    # PyAV frees a PNG's colour profile twice if the side data is so much as listed. NVDEC decodes no PNG.
+    if frame.format.name != "cuda":
+        graph = av.filter.Graph()
+        start = graph.add_buffer(
+            width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)
+        )
+        graph.link_nodes(start, graph.add("sidedata", "delete:ICC_PROFILE"), graph.add("buffersink"))
+        graph.vpush(frame)
+        frame = graph.vpull()
+    found = frame.side_data
     names = "DISPLAYMATRIX", "CONTENT_LIGHT_LEVEL", "MASTERING_DISPLAY_METADATA"
     return {name: bytes(data) for name in names if (data := found.get(name)) is not None}
 
@@ -107,6 +113,11 @@ def _is_deep(format: av.VideoFormat) -> bool:
 
 def _code_point(number: int) -> int:
     return 0 if number in (_UNSPECIFIED, _RESERVED) or not 0 <= number < 256 else number
+
+
+def assumed_matrix(matrix: int, height: int) -> int:
+    """The one that players use."""
+    return matrix if matrix != _UNSPECIFIED else _BT709 if height > _MOST_SD_LINES else _BT601
 
 
 def has_transparency(frame: av.VideoFrame) -> bool:
@@ -210,6 +221,31 @@ class Fitter:
             *_peaks(side_data),
         )
 
+    def following(self, first: av.VideoFrame, pixels: av.VideoFormat, coded: Colour) -> "Fitter":
+        """For later frames of another dynamic range, in an SDR stream whose colour is `coded`."""
+        other = copy.copy(self)
+        other._graph, other._is_hdr = None, first.color_trc in HDR_TRANSFERS
+        kind = _kind_of(first, pixels, self._target.pixel_aspect)
+        kind = kind._replace(width=self._target.width, height=self._target.height)
+        kind = _readable(kind, pixels, self._needs, other._is_hdr)
+        primaries, transfer = _code_point(first.color_primaries), _code_point(first.color_trc)
+        if not other._is_hdr:  # The encoder gives a matrix only to RGB, and to what it has tone-mapped.
+            primaries, transfer = primaries or coded.primaries, transfer or coded.transfer
+            if _RGB_MATRIX in (kind.matrix, coded.matrix):
+                kind = kind._replace(pixels="rgb24", matrix=_RGB_MATRIX, range=Range.FULL)
+            else:
+                kind = kind._replace(matrix=coded.matrix, range=coded.range)
+        other._target = kind
+        content_peak, mastering_peak = _peaks(_side_data(first))
+        other.format = replace(
+            self.format,
+            pixels=_PIXEL_FORMATS[kind.pixels],
+            colour=Colour(primaries, transfer, _code_point(kind.matrix), kind.range),
+            content_peak_nits=content_peak,
+            mastering_peak_nits=mastering_peak,
+        )
+        return other
+
     def fit(
         self,
         frame: av.VideoFrame,
@@ -264,8 +300,10 @@ class Fitter:
 
     def _matrices(self, kind: _Kind) -> tuple[int, int]:
         """To convert from and to. The scaler also refuses some matrices, even where they stay the same."""
-        stays = kind.matrix == self._target.matrix != _RGB_MATRIX
-        return (_UNSPECIFIED, _UNSPECIFIED) if stays else (kind.matrix, self._target.matrix)
+        if kind.matrix == self._target.matrix != _RGB_MATRIX:
+            return _UNSPECIFIED, _UNSPECIFIED
+        target = self._target
+        return assumed_matrix(kind.matrix, kind.height), assumed_matrix(target.matrix, target.height)
 
     def _make_graph(self, kind: _Kind, pixels: str) -> av.filter.Graph:
         target, upright = self._target, self._upright(kind)

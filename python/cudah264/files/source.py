@@ -88,6 +88,7 @@ class Source:
             if fps and not self.is_untimed:
                 raise SetupError("--fps is for images and bare streams, and this input has times of its own")
             self.frame_rate = fps or self._stated_rate()
+            self.has_given_rate = bool(fps)
             # Zero where the video's length is not known.
             self.seconds = 0.0 if self.is_untimed else self._stated_seconds()
             self._resources = self._resources.pop_all()
@@ -194,7 +195,9 @@ class Source:
     def _stated_rate(self) -> Fraction:
         """Zero where it is not known."""
         if self.is_untimed:
-            return self.video.codec_context.framerate or _USUAL_RATE
+            codec = self.video.codec_context
+            # MPEG-4 states only the rate of its clock.
+            return (self.video.guessed_rate if codec.name == "mpeg4" else codec.framerate) or _USUAL_RATE
         # The guess may count fields, and the average may count an AVI's empty frames.
         rates = [rate for rate in (self.video.guessed_rate, self.video.average_rate) if rate]
         rate = min(rates, default=Fraction(0))

@@ -20,7 +20,8 @@ import av
 
 from ..containers import CONTAINERS, Container, container_for
 from ..errors import CancelledError, Error, OptionError
-from ..session import FieldOrder, Format, NoticeKind, PixelFormat, Session
+from ..options import option_table
+from ..session import FieldOrder, Format, NoticeKind, PixelFormat, Session, StreamInfo
 from ..times import to_nanoseconds, to_ticks
 from . import nvdec, reading
 from .destination import Destination, FileDestination, PipeDestination
@@ -29,7 +30,7 @@ from .errors import SetupError, TranscodeError
 from .images import find_images, has_coloured_png
 from .input_bytes import POLL_SECONDS
 from .muxing import DiskFull, Muxer
-from .pictures import HDR_TRANSFERS, Needs
+from .pictures import HDR_TRANSFERS, Needs, assumed_matrix
 from .properties import Settings, check_properties
 from .source import CUT_OFF, Input, Source
 from .video import Frame, Video
@@ -89,7 +90,8 @@ class _Job:
         self._muxer: Muxer | None = None
         self._early_packets: list[av.Packet[Any]] = []
         self._frames_sent = 0
-        self._unset_filters = [name for name in ("deinterlace", "tone-map") if name not in settings.options]
+        self._format: Format | None = None  # The one that the encoder is open for.
+        self._stream: StreamInfo  # As it began.
         self._has_noted_fields = False
         self._earliest_time = 0
         self._fraction_sent: float | None = None
@@ -99,11 +101,23 @@ class _Job:
             raise TranscodeError(_sentence(error)) from error
 
         needs = _needs_of(settings)
+        # Each filter leaves alone the input that does not need it. A lossless copy takes neither.
+        if not needs.lossless:
+            self.session.set_options(
+                dict.fromkeys({"deinterlace", "tone-map"} - settings.options.keys(), True)
+            )
 
         def open_input(give_up: threading.Event) -> tuple[Source, Video]:
             opened = Source(source, fps, give_up)
             rgb = needs.lossless and isinstance(source, list) and has_coloured_png(source)
-            return opened, Video(opened, gpu, settings.keeps_captions, needs._replace(rgb=rgb), self.notes)
+            return opened, Video(
+                opened,
+                gpu,
+                settings.keeps_captions,
+                needs._replace(rgb=rgb),
+                self.session.describe,
+                self.notes,
+            )
 
         self._reader = reading.Reader(open_input)
 
@@ -170,6 +184,9 @@ class _Job:
             self._muxer.add(packet)
         self._early_packets.clear()
         if frame := step.frame:
+            if frame.format != self._format:
+                self._muxer.write_video(self.session.drain())
+                self._go_on_with(frame.format)
             # Frames that share a time would share a tick, and a player would show only one of them.
             time = max(frame.time - self._muxer.origin, self._earliest_time)
             tick = self._muxer.time_base
@@ -182,19 +199,32 @@ class _Job:
             self._muxer.write_video(packets)
 
     def _begin(self, first: Frame) -> Muxer:
-        format = self._reader.video.format
-        # Each filter leaves alone the input that does not need it. A lossless copy takes neither.
-        if not self.session.describe(format).lossless:
-            self.session.set_options(dict.fromkeys(self._unset_filters, True))
+        self._stream = self._open(first.format)
+        return Muxer(self._reader.source, first.time, self._stream, self._kind, self._destination, self.notes)
+
+    def _go_on_with(self, format: Format) -> None:
+        """Players take the matrix and the range from the track's header, so every part gets the first's."""
+        colour = self._stream.colour
+        matrix = assumed_matrix(colour.matrix, self._stream.height)
+        if matrix and matrix in option_table()["colour-matrix"].choices.values():
+            self.session.set_options({"colour-matrix": matrix})
+        self.session.set_options({"colour-range": int(colour.range)})
+        self._open(format)
+
+    def _open(self, format: Format) -> StreamInfo:
         info = self.session.open(format)
+        self._format = format
         if (transfer := format.colour.transfer) in HDR_TRANSFERS and info.colour.transfer != transfer:
-            self.notes.append(
-                f"its HDR ({HDR_TRANSFERS[transfer]}) is tone-mapped to BT.709; --set tone-map=false keeps it"
-            )
-        self.notes += [
-            text.rstrip(".") for kind, text in self.session.notices() if kind == NoticeKind.WARNING
-        ]
-        return Muxer(self._reader.source, first.time, info, self._kind, self._destination, self.notes)
+            name = HDR_TRANSFERS[transfer]
+            self._note(f"its HDR ({name}) is tone-mapped to BT.709; --set tone-map=false keeps it")
+        for kind, text in self.session.notices():
+            if kind == NoticeKind.WARNING:
+                self._note(text.rstrip("."))
+        return info
+
+    def _note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
     def _note_fields(self, frame: Frame) -> None:
         if self._has_noted_fields or not frame.was_interlaced:

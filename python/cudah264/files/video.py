@@ -2,15 +2,16 @@
 
 import weakref
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 import av
 
-from ..session import FieldOrder, Format, Picture, Sei, SeiKind
+from ..session import FieldOrder, Format, Picture, Sei, SeiKind, StreamInfo
 from ..times import NANOSECONDS, to_nanoseconds
+from .colour_tags import ColourTags
 from .decoding import VideoDecoder
 from .errors import TranscodeError
 from .fields import FieldOrders
@@ -20,10 +21,12 @@ from .source import Source
 _CAPTIONED_CODECS = ("h264", "hevc", "libdav1d", "mpeg2video")
 _INEXACT = "the lossless stream is not an exact copy: "
 _USUAL_DURATION = NANOSECONDS // 25
+_REPEATED_FIELDS = (3, 4, 6)  # Film with pulldown says that a frame is shown for so many.
 
 
 class Frame(NamedTuple):
     picture: Picture
+    format: Format  # It changes only between SDR, PQ and HLG.
     time: int  # Nanoseconds on the input's clock.
     duration: int
     sei: list[Sei]
@@ -47,23 +50,30 @@ _Lent = deque[tuple[weakref.ref[_Loan], object]]
 
 
 class Video:
-    format: Format  # Known once a frame has been given.
-
     def __init__(
-        self, source: Source, gpu: int | None, keeps_captions: bool, needs: Needs, notes: list[str]
+        self,
+        source: Source,
+        gpu: int | None,
+        keeps_captions: bool,
+        needs: Needs,
+        describe: Callable[[Format], StreamInfo],
+        notes: list[str],
     ) -> None:
+        """`describe` says what the encoder makes of a format."""
         self.decoder = VideoDecoder(source.video, gpu)
         self._source = source
         self._gpu = gpu
         self._keeps_captions = keeps_captions and source.video.codec_context.name in _CAPTIONED_CODECS
         self._needs = needs
         self._notes = notes
-        self._fitter: Fitter | None = None
+        self._describe = describe
+        self._fitters: dict[str, Fitter] = {}  # By dynamic range, in the order in which those came.
+        self._tags = ColourTags()
         self._orders = FieldOrders(source.video)
         self._time_base = source.video.time_base or Fraction(1, 25)
         self._first_coded_aspect = source.video.codec_context.sample_aspect_ratio
         self._aspect = source.video.sample_aspect_ratio or Fraction(1)
-        self._count = 0
+        self._fields = 0  # For how many the frames so far are shown, where they have no times.
         self._next_time = 0
         self._lent: _Lent = deque()
 
@@ -74,21 +84,36 @@ class Video:
         for frame in self.decoder.decode(packet):
             on_gpu = frame.format.name == "cuda"
             pixels = (self.decoder.context.sw_format if on_gpu else None) or frame.format
-            self._fitter = self._fitter or self._begin(pixels)
+            self._tags.correct(frame)
+            fitter = self._fitter_for(frame, pixels)
             captions = frame.side_data.get("A53_CC") if self._keeps_captions else None
             sei = [Sei(SeiKind.CAPTIONS, bytes(captions))] if captions else []
             time, duration = self._time_of(frame)
-            self._note_dynamic_range(frame)
             order = self._field_order(frame)
-            picture = self._fitter.fit(
-                frame, pixels, self._pixel_aspect(), self._gpu if on_gpu else None, order
-            )
-            if self._fitter.loss:
-                self._note(_INEXACT + self._fitter.loss)
+            picture = fitter.fit(frame, pixels, self._pixel_aspect(), self._gpu if on_gpu else None, order)
+            if fitter.loss:
+                self._note(_INEXACT + fitter.loss)
             picture = replace(picture, owner=_Loan(self._lent, picture.owner))
-            yield Frame(picture, time, duration, sei, order != FieldOrder.PROGRESSIVE)
+            yield Frame(picture, fitter.format, time, duration, sei, order != FieldOrder.PROGRESSIVE)
             while self._lent and self._lent[0][0]() is None:
                 self._lent.popleft()
+
+    def _fitter_for(self, frame: av.VideoFrame, pixels: av.VideoFormat) -> Fitter:
+        now = HDR_TRANSFERS.get(frame.color_trc, "SDR")
+        if now not in self._fitters:
+            self._fitters[now] = self._follow(now, frame, pixels) if self._fitters else self._begin(pixels)
+        return self._fitters[now]
+
+    def _follow(self, now: str, frame: av.VideoFrame, pixels: av.VideoFormat) -> Fitter:
+        """A track has one colour description, so its parts can differ only if all of them end up as SDR."""
+        first, fitter = next(iter(self._fitters.items()))
+        stream = self._describe(fitter.format)
+        if not stream.lossless and stream.colour.transfer not in HDR_TRANSFERS:
+            following = fitter.following(frame, pixels, stream.colour)
+            if self._describe(following.format).colour.transfer not in HDR_TRANSFERS:
+                return following
+        self._note(f"it changes from {first} to {now}, whose colours come out wrong; encode the parts apart")
+        return fitter
 
     def _begin(self, pixels: av.VideoFormat) -> Fitter:
         first, stream = self.decoder.first_frame, self._source.video
@@ -98,23 +123,12 @@ class Video:
         self._first_coded_aspect = stream.codec_context.sample_aspect_ratio
         is_jpeg = stream.codec_context.name == "mjpeg"
         fitter = Fitter(first, pixels, self._aspect, self._source.frame_rate, is_jpeg, self._needs)
-        self.format = fitter.format
         self._orders.of(first)
         return fitter
 
     def _note(self, text: str) -> None:
         if text not in self._notes:
             self._notes.append(text)
-
-    def _note_dynamic_range(self, frame: av.VideoFrame) -> None:
-        """A track has one colour description, so the first frame's stands for all."""
-        first, now = (
-            HDR_TRANSFERS.get(code, "SDR") for code in (self.format.colour.transfer, frame.color_trc)
-        )
-        if now != first:
-            self._note(
-                f"it changes from {first} to {now}, whose colours come out wrong; encode the parts apart"
-            )
 
     def _field_order(self, frame: av.VideoFrame) -> FieldOrder:
         # HEVC codes each field as a picture, and those are the ones that FFmpeg calls interlaced.
@@ -131,9 +145,10 @@ class Video:
     def _time_of(self, frame: av.VideoFrame) -> tuple[int, int]:
         rate = self._source.frame_rate
         if self._source.is_untimed:
-            self._count += 1
-            start, end = (to_nanoseconds(count, 1 / rate) for count in (self._count - 1, self._count))
-            return start, end - start
+            start = to_nanoseconds(self._fields, 1 / (2 * rate))
+            fields = round(frame.duration * self._time_base * 2 * rate)
+            self._fields += fields if fields in _REPEATED_FIELDS and not self._source.has_given_rate else 2
+            return start, to_nanoseconds(self._fields, 1 / (2 * rate)) - start
         duration = to_nanoseconds(frame.duration, self._time_base) if frame.duration > 0 else 0
         duration = duration or (to_nanoseconds(1, 1 / rate) if rate else _USUAL_DURATION)
         # PyAV 17, which is the last for Python 3.10, has only the packet's own two times.

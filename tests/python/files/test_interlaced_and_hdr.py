@@ -1,8 +1,11 @@
 """Interlaced and HDR files come out progressive and in BT.709, and the command says so."""
 
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import pytest
-from media import ffmpeg, probe, shown, tracks
+from media import PICTURE, ffmpeg, frame_times, probe, shown, tracks
 
 FINE = "--set=quantizer=6"
 COLOURS = "color_space", "color_transfer", "color_primaries"
@@ -45,6 +48,16 @@ def test_a_recording_that_turns_interlaced_is_deinterlaced_from_there(encode):
     ffmpeg("-i concat:earlier.h264|later.h264 -c copy in.h264")
     assert "it is deinterlaced" in encode("in.h264", "out.mp4", FINE).err
     assert np.abs(shown("out.mp4") - np.concatenate([wanted, wanted])).mean(axis=(1, 2, 3)).max() < 5
+
+
+def test_film_with_pulldown_keeps_its_frames_and_its_length(encode):
+    ffmpeg(f"{PICTURE} -r 24000/1001 -frames:v 20 film.y4m")
+    subprocess.run(["x264", "--quiet", "--pulldown", "32", "-o", "in.264", "film.y4m"], check=True)
+    assert encode("in.264", "out.mp4").err == ""
+    fields = np.cumsum([0] + 10 * [3, 2])[:-1]
+    assert frame_times("out.mp4") == pytest.approx(fields * 1.001 / 60, abs=1e-4)
+    encode("in.264", "given.mp4", "--fps", "24")
+    assert frame_times("given.mp4") == pytest.approx(np.arange(20) / 24, abs=1e-4)
 
 
 @pytest.mark.parametrize("degrees", [90, 180])
@@ -108,6 +121,52 @@ def test_the_files_own_peak_becomes_white(encode):
     assert level(display) < level("") < level(f"{display}:max-cll=400,100") == 255
 
 
+def make_part(name, transfer):
+    """Three frames with colour, as a broadcast or its advertisements have them."""
+    colours = {
+        "bt709": "-color_trc bt709 -color_primaries bt709 -colorspace bt709",
+        "bt601": "-color_trc smpte170m -color_primaries smpte170m -colorspace smpte170m",
+        "full": "-color_trc bt709 -color_primaries bt709 -colorspace bt709 -color_range pc",
+        "untagged": "",
+    }
+    hdr = f"-color_trc {transfer} -color_primaries bt2020 -colorspace bt2020nc -pix_fmt yuv420p10le"
+    peak = ":max-cll=400,100" * (transfer == "smpte2084")
+    source = f'-f lavfi -i "nullsrc=s=96x64:d=0.12,format=yuv444p,geq={WAVES},format=yuv420p"'
+    ffmpeg(f"{source} {colours.get(transfer, hdr)} -x265-params log-level=none:qp=4{peak} -y {name}")
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        ("bt709", "arib-std-b67"),
+        ("bt601", "smpte2084"),
+        ("full", "arib-std-b67"),
+        ("untagged", "smpte2084"),
+        ("smpte2084", "bt709"),
+        ("arib-std-b67", "bt601"),
+        ("arib-std-b67", "full"),
+        ("smpte2084", "untagged"),
+        ("smpte2084", "arib-std-b67"),
+    ],
+)
+def test_parts_of_different_dynamic_range_look_as_they_do_when_encoded_apart(encode, first, later):
+    said = ""
+    for name, transfer in ("first", first), ("later", later):
+        make_part(f"{name}.hevc", transfer)
+        said += encode(f"{name}.hevc", f"{name}.mp4", FINE).err
+    turns = 1 if said.count("tone-mapped") == 2 else 2  # The decoder takes PQ after HLG for more HLG.
+    Path("in.hevc").write_bytes(turns * (Path("first.hevc").read_bytes() + Path("later.hevc").read_bytes()))
+    assert encode("in.hevc", "out.mp4", FINE).err == said
+    wanted = np.concatenate(turns * [shown("first.mp4"), shown("later.mp4")])
+    assert np.abs(shown("out.mp4") - wanted).mean(axis=(1, 2)).max() < 3
+    assert frame_times("out.mp4") == pytest.approx(np.arange(6 * turns) / 25)
+    # A player may take these from the track's header alone.
+    frames = probe("out.mp4", "-show_frames")["frames"]
+    matrices = {frame.get("color_space", "smpte170m") for frame in frames}
+    assert len(matrices) == len({frame.get("color_range", "tv") for frame in frames}) == 1
+
+
+@pytest.mark.parametrize("setting", ["tone-map=false", "tune=lossless"])
 @pytest.mark.parametrize(
     ("first", "later", "words"),
     [
@@ -117,12 +176,14 @@ def test_the_files_own_peak_becomes_white(encode):
         ("bt709", "smpte170m", None),
     ],
 )
-def test_a_change_of_dynamic_range_midway_is_named(encode, first, later, words):
+def test_a_change_of_dynamic_range_is_named_where_nothing_is_tone_mapped(
+    encode, first, later, words, setting
+):
     make_hdr("first.hevc", first, 500)
     make_hdr("later.hevc", later, 500)
     ffmpeg("-i concat:first.hevc|later.hevc|later.hevc -c copy in.hevc")
-    said = encode("in.hevc", "out.mp4").err
-    assert said.count(words) == 1 if words else said == ""
+    said = encode("in.hevc", "out.mp4", f"--set={setting}").err
+    assert said.count(words) == 1 if words else "it changes" not in said
 
 
 def test_a_lossless_copy_keeps_its_fields_and_its_hdr_unless_a_filter_is_asked_for(encode):

@@ -50,12 +50,24 @@ def test_an_ordinary_file_keeps_its_frames_and_their_times(encode, name, options
     assert float(probe("out.mp4", "-show_format")["format"]["duration"]) == pytest.approx(1, abs=0.002)
 
 
-def test_a_bare_stream_has_its_own_rate_unless_one_is_given(encode):
-    ffmpeg(f"{PICTURE} -r 30000/1001 -frames:v 4 in.h264")
-    encode("in.h264", "own.mp4")
-    encode("in.h264", "given.mp4", "--fps", "10")
+@pytest.mark.parametrize("kind", ["h264", "m4v", "mpeg2video"])
+def test_a_bare_stream_has_its_own_rate_unless_one_is_given(encode, kind):
+    ffmpeg(f"{PICTURE} -r 30000/1001 -frames:v 4 -f {kind} bare")
+    encode("bare", "own.mp4")
+    encode("bare", "given.mp4", "--fps", "10")
     assert frame_times("own.mp4") == pytest.approx(np.arange(4) * 1.001 / 30, abs=1e-5)
     assert frame_times("given.mp4") == pytest.approx(np.arange(4) / 10)
+
+
+@pytest.mark.parametrize("tagged", [0, 1])
+def test_a_part_of_an_hd_recording_that_names_no_matrix_counts_as_bt709(encode, tagged):
+    red = "-f lavfi -i color=0xc03020:size=64x592:duration=0.04 -vf scale=out_color_matrix=bt709"
+    for part in 0, 1:
+        ffmpeg(f"{red} {'-colorspace bt709' * (part == tagged)} -x265-params log-level=none {part}.hevc")
+    ffmpeg("-i concat:0.hevc|1.hevc -c copy in.hevc")
+    encode("in.hevc", "out.mp4", "--set=quantizer=6")
+    first, later = np.frombuffer(ffmpeg("-i out.mp4 -f rawvideo -"), np.uint8).reshape(2, -1).astype(int)
+    assert np.abs(first - later).max() <= 2
 
 
 @pytest.mark.parametrize("name", ["in.png", "in.jpg", "in.bmp", "in.tga"])
