@@ -119,7 +119,7 @@ class CrampedClient : public test::Client {
         return std::nullopt;
       }
     }
-    const Bytes bytes = finish();
+    Bytes bytes = finish();
     EXPECT_EQ(std::ssize(packets), kFrames);
     EXPECT_EQ(gpu->counts().device_allocations, allocations) << "after the first frame";
     return bytes;
