@@ -53,10 +53,12 @@ extension = shared_module(
 # The package's own copy of cudah264-nvenc, on the package's library.
 if have_nvenc
   package_nvenc = {'install_dir': package_directory / 'nvenc_door', 'install_tag': 'python-runtime'}
+  # Meson takes a search path from a dependency, but means to refuse one in a target's own link_args.
+  library_from_nvenc_dep = declare_dependency(link_args: [package_library.full_path(), '-Wl,-rpath,$ORIGIN/../lib'])
   shared_library(
     'nvidia-encode',
-    kwargs: nvenc_arguments + package_nvenc,
-    link_args: nvenc_link_args + [package_library.full_path(), '-Wl,-rpath,$ORIGIN/../lib'],
+    kwargs: nvenc_arguments + package_nvenc + {'dependencies': nvenc_arguments['dependencies'] + [library_from_nvenc_dep]},
+    link_args: nvenc_link_args,
     link_depends: package_library,
   )
   install_data(nvenc_command, kwargs: package_nvenc)
