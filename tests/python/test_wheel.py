@@ -7,6 +7,9 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import av
+from packaging.requirements import Requirement
+
 import cudah264
 from cudah264 import _native
 
@@ -20,6 +23,13 @@ def test_the_wheel_is_typed_and_has_the_librarys_version():
     declared = set(re.findall(r"(?:def|class) ([A-Za-z]\w*)", stub) + re.findall(r"(\w+) = \.\.\.", stub))
     owners = (_native, _native.Encoder, _native.Tensor, _native.PixelFormat)
     assert declared == {name for owner in owners for name in dir(owner) if not name.startswith("_")}
+
+
+def test_no_python_gets_a_major_version_of_pyav_that_the_tests_have_not_run_on():
+    requirements = [Requirement(text) for text in importlib.metadata.requires("cudah264")]
+    (allowed,) = (each.specifier for each in requirements if each.name == "av" and each.marker.evaluate())
+    assert av.__version__ in allowed
+    assert f"{int(av.__version__.split('.')[0]) + 1}.0" not in allowed
 
 
 def test_the_extension_has_the_stable_abi_and_needs_only_the_systems_own_libraries():
