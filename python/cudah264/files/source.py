@@ -189,7 +189,8 @@ class Source:
         if not decodable:
             raise TranscodeError("it has no video that FFmpeg can decode")
         # An animated AVIF begins with a track of one still picture, and an MP4 may begin with an empty one.
-        moving = (stream for stream in decodable if stream.frames != 1 and stream.codec_context.pix_fmt)
+        # Such a track has no format, and PyAV 17 crashes when it is asked for the `pix_fmt` of that.
+        moving = (stream for stream in decodable if stream.frames != 1 and stream.codec_context.format)
         return next(moving, decodable[0])
 
     def _stated_rate(self) -> Fraction:
