@@ -237,9 +237,12 @@ Owned<GstCaps> source_template_caps() {
                            profiles +
                            " }, chroma-format = (string) { 4:2:0, 4:4:4 }, interlace-mode = progressive";
   // h264parse's depths are unsigned, and those that people type are signed. A list cannot hold both types.
-  const std::string both = text + ", bit-depth-luma = (uint) 8, bit-depth-chroma = (uint) 8; " + text +
-                           ", bit-depth-luma = (int) 8, bit-depth-chroma = (int) 8";
-  return own(gst_caps_from_string(both.c_str()));
+  std::string all;
+  for (const char* luma : {", bit-depth-luma = (uint) 8", ", bit-depth-luma = (int) 8"}) {
+    for (const char* chroma : {", bit-depth-chroma = (uint) 8; ", ", bit-depth-chroma = (int) 8; "})
+      all.append(text).append(luma).append(chroma);
+  }
+  return own(gst_caps_from_string(all.c_str()));
 }
 
 Owned<GstCaps> downstream_caps(GstPad* source_pad) {

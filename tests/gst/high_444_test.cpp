@@ -53,7 +53,8 @@ TEST(High444, CapsThatAskForEightBitsLinkWhetherTheNumberIsSignedOrNot) {
   for (const std::string asked :
        {"bit-depth-luma=8", "bit-depth-chroma=8", "bit-depth-luma=(uint)8,bit-depth-chroma=(uint)8",
         "bit-depth-luma=8,bit-depth-chroma=8,chroma-format=4:2:0", "bit-depth-luma=[8,10]",
-        "bit-depth-luma={8,10}"})
+        "bit-depth-luma={8,10}", "bit-depth-luma=(uint)8,bit-depth-chroma=8",
+        "bit-depth-luma=8,bit-depth-chroma=(uint)8"})
     EXPECT_EQ(format_that_enters("", "", "video/x-h264," + asked + " ! h264parse"), "I420") << asked;
   // Where nobody asks, the type is h264parse's.
   Rig rig;
