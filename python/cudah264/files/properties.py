@@ -3,10 +3,11 @@
 import re
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ..errors import OptionError
-from ..options import OptionType, option_table
+from ..options import Option, OptionType, option_table
 from ..session import Session
 from .errors import SetupError
 
@@ -23,6 +24,7 @@ _ELEMENT_PROPERTIES: dict[str, tuple[str, ...] | None] = {
     "qos": _BOOLEANS,
 }
 _C_INTEGER = re.compile(r"([-+]?)(?:0[xX]([0-9a-fA-F]+)|0([0-7]*)|([1-9][0-9]*))")
+_BYTE_ORDERS = {"little_endian": 1234, "big_endian": 4321, "byte_order": 1234}
 
 
 def _parse_property(text: str) -> tuple[str, str]:
@@ -52,17 +54,37 @@ def _decimal(text: str) -> str:
     return str(-number if sign == "-" else number)
 
 
+def _integer(option: Option, text: str) -> str:
+    """GStreamer has words for some integers, and takes the same bits for a signed or an unsigned one."""
+    bits = 64 if option.most >= 1 << 32 else 32
+    least = -(1 << bits - 1) if option.type == OptionType.SIGNED else 0
+    words = _BYTE_ORDERS | {"min": least, "max": least + (1 << bits) - 1}
+    plain = _decimal(str(words.get(text.lower(), text)))
+    if not _C_INTEGER.fullmatch(plain) or not -(1 << bits - 1) <= int(plain) < 1 << bits:
+        return plain
+    number = (int(plain) - least) % (1 << bits) + least
+    if bits == 64:  # The element takes any such number, and the library only the useful ones.
+        return str(min(number, int(option.most)))
+    return str(number) if option.least <= number <= option.most else plain
+
+
+def _real(text: str) -> str:
+    """GStreamer reads these as C does too."""
+    with suppress(ValueError, OverflowError):
+        if re.match(r"[-+]?0[xX]", text):
+            return repr(float.fromhex(text))
+    return re.sub(r"^\+(?=[0-9.])", "", text)
+
+
 def _for_library(name: str, text: str) -> str:
     option = option_table()[name]
     if option.type == OptionType.FLAGS:
         return "+".join(_decimal(flag) for flag in text.split("+") if flag) or text
-    if option.type == OptionType.UNSIGNED and text.lower() == "min":
-        return "0"
-    if name == "min-force-key-unit-interval" and re.fullmatch(r"(?i)max|[1-9][0-9]{18,19}", text):
-        return str(int(option.most))  # The element takes any number of 64 bits.
-    if option.type in (OptionType.SIGNED, OptionType.UNSIGNED, OptionType.CHOICE):
-        return _decimal(text)
-    return text
+    if option.type in (OptionType.SIGNED, OptionType.UNSIGNED):
+        return _integer(option, text)
+    if option.type in (OptionType.FLOAT, OptionType.DOUBLE):
+        return _real(text)
+    return _decimal(text) if option.type == OptionType.CHOICE else text
 
 
 @dataclass(frozen=True)

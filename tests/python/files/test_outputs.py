@@ -19,6 +19,7 @@ from media import (
     tracks,
 )
 
+from cudah264.files.errors import SetupError
 from cudah264.files.properties import check_properties
 from cudah264.session import Session
 
@@ -148,11 +149,30 @@ def test_only_a_whole_output_overwrites_a_file(encode):
         ("preset", "veryslow", "p7"),
         ("ip-factor", ".5", "0.5"),
         ("min-force-key-unit-interval", "1000", "1000"),
+        ("min-force-key-unit-interval", "max", "1000000000000000000"),
+        ("min-force-key-unit-interval", "-1", "1000000000000000000"),
+        ("gop-size", "max", "2147483647"),
+        ("gop-size", "0xffffffff", "-1"),
+        ("vbv-buffer-size", "MAX", "4294967295"),
+        ("vbv-buffer-size", "-1", "4294967295"),
+        ("bitrate", "big_endian", "4321"),
+        ("const-quality", "+20.5", "20.5"),
+        ("const-quality", "0x14", "20"),
     ],
 )
 def test_a_value_may_be_spelt_as_for_gst_launch(name, spelling, plain):
     spelt = Session(check_properties({name: spelling}).options)
     assert spelt.get_option(name) == Session({name: plain}).get_option(name) != None  # noqa: E711
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["quantizer=-1", "quantizer=max", "quantizer=4294967316", "gop-size=min", "const-quality=+-1", "ref=1_0"],
+)
+def test_a_number_that_gst_launch_refuses_is_refused(setting):
+    name, text = setting.split("=")
+    with pytest.raises(SetupError, match="is not a value"):
+        check_properties({name: text})
 
 
 def test_properties_that_only_the_element_has_are_accepted(encode):
