@@ -1,6 +1,5 @@
 # NVENC's API. The library has the name of NVIDIA's, so it goes in a folder that only cudah264-nvenc puts on the path.
 nvenc_directory = get_option('libdir') / 'cudah264-nvenc'
-nvenc_command = files('cudah264-nvenc')
 dl_dep = cpp.find_library('dl', required: false)
 
 nvenc_objects = static_library(
@@ -22,10 +21,10 @@ nvenc_library = shared_library(
 )
 
 # The command finds the library beside itself, in the build folder too.
-configure_file(
-  input: nvenc_command,
+nvenc_command = configure_file(
+  input: 'cudah264-nvenc',
   output: 'cudah264-nvenc',
-  copy: true,
+  configuration: {'VERSION': meson.project_version()},
   install_dir: nvenc_directory,
   install_mode: 'rwxr-xr-x',
 )

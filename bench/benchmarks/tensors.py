@@ -135,7 +135,7 @@ def encode_with_libx264(sample: Sample, config: Config, crf: int) -> bytes:
     file = io.BytesIO()
     with av.open(file, "w", format="mp4") as container:
         video = container.add_stream("libx264", FPS, {"preset": config.peer_preset, "crf": str(crf)})
-        video.height, video.width = frames.shape[1:3]
+        video.codec_context.height, video.codec_context.width = frames.shape[1:3]
         video.codec_context.thread_type = "FRAME"
         if sample.sound is not None:
             audio = container.add_stream("aac", SAMPLE_RATE, {"aac_coder": "fast"}, bit_rate=192_000)

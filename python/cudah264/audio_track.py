@@ -62,7 +62,7 @@ class AudioTrack:
             "aac", self._coded_rate, {"aac_coder": "fast"}, layout=self._layout
         )
         # AAC has room for 6 bits a sample, and gains little from over 3.
-        self._stream.bit_rate = channels * min(_BITS_A_SECOND_A_CHANNEL, 3 * self._coded_rate)
+        self._stream.codec_context.bit_rate = channels * min(_BITS_A_SECOND_A_CHANNEL, 3 * self._coded_rate)
         self._stream.codec_context.time_base = Fraction(1, self._coded_rate)
         self._stream.codec_context.open()
         self._thread = ThreadPoolExecutor(1, "cudah264-aac")

@@ -203,6 +203,11 @@ def test_a_worker_that_is_given_another_gpu_does_not_stay_on_its_first():
     subprocess.run([sys.executable, "-c", MOVED_WORKER], check=True, timeout=300)
 
 
+def test_the_version_is_printed_with_no_other_argument():
+    printed = subprocess.check_output([BATCH, "--version"], text=True)
+    assert printed == f"cudah264-batch {metadata.version('cudah264-batch')}\n"
+
+
 def test_the_encoder_is_required_from_the_checkout_and_not_from_an_index():
     (requirement,) = (text for text in metadata.requires("cudah264-batch") if text.startswith("cudah264"))
     assert requirement.replace(" ", "") == f"cudah264@{ROOT.resolve().as_uri()}"

@@ -25,10 +25,10 @@ def test_every_offset_and_number_is_as_nvidias_header_has_it(folder, tmp_path):
 @pytest.mark.parametrize(("before", "after"), [("", ""), ("/a b:/c", ":/a b:/c")])
 def test_the_command_puts_its_folder_first_and_passes_arguments_and_status(before, after):
     script = 'printf "%s|" "$LD_LIBRARY_PATH" "$@"; exit 7'
-    line = [COMMAND, "sh", "-c", script, "sh", "a $b", "*"]
+    line = [COMMAND, "sh", "-c", script, "sh", "a $b", "*", "--version"]
     environment = os.environ | {"LD_LIBRARY_PATH": before}
     result = subprocess.run(line, env=environment, capture_output=True, text=True, check=False)
-    assert (result.returncode, result.stdout) == (7, f"{COMMAND.resolve().parent}{after}|a $b|*|")
+    assert (result.returncode, result.stdout) == (7, f"{COMMAND.resolve().parent}{after}|a $b|*|--version|")
 
 
 def test_the_command_names_its_folder_and_needs_a_program():

@@ -62,7 +62,8 @@ def test_opencv_reads_the_colours_that_went_in_with_the_matrix_that_the_manual_n
     cudah264.encode(bars(592), tmp_path / "bars.mp4", quantizer=10, colour_matrix="bt601")
     _, frame = cv2.VideoCapture(str(tmp_path / "bars.mp4")).read()
     assert colour_error(frame[..., ::-1]) <= 4
-    assert opened(tmp_path / "bars.mp4").streams.video[0].colorspace in (5, 6)  # Older versions need it.
+    with opened(tmp_path / "bars.mp4") as movie:
+        assert movie.streams.video[0].codec_context.colorspace in (5, 6)  # Older versions need it.
 
 
 def test_options_reach_the_encoder_and_a_wrong_one_is_named():

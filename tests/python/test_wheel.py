@@ -8,12 +8,20 @@ import sysconfig
 from pathlib import Path
 
 import av
+import pytest
 from packaging.requirements import Requirement
 
 import cudah264
 from cudah264 import _native
 
 PACKAGE = Path(cudah264.__file__).parent
+NEWEST_TRIED_PYAV = 19
+
+
+def allowed_pyav(**environment):
+    requirements = [Requirement(text) for text in importlib.metadata.requires("cudah264")]
+    (pyav,) = (each for each in requirements if each.name == "av" and each.marker.evaluate(environment))
+    return pyav.specifier
 
 
 def test_the_wheel_is_typed_and_has_the_librarys_version():
@@ -25,11 +33,22 @@ def test_the_wheel_is_typed_and_has_the_librarys_version():
     assert declared == {name for owner in owners for name in dir(owner) if not name.startswith("_")}
 
 
+@pytest.mark.parametrize("name", ["cudah264", "cudah264-nvenc"])
+def test_a_command_prints_the_version(name):
+    printed = subprocess.check_output([Path(sysconfig.get_path("scripts")) / name, "--version"], text=True)
+    assert printed == f"{name} {importlib.metadata.version('cudah264')}\n"
+
+
 def test_no_python_gets_a_major_version_of_pyav_that_the_tests_have_not_run_on():
-    requirements = [Requirement(text) for text in importlib.metadata.requires("cudah264")]
-    (allowed,) = (each.specifier for each in requirements if each.name == "av" and each.marker.evaluate())
+    allowed = allowed_pyav()
     assert av.__version__ in allowed
-    assert f"{int(av.__version__.split('.')[0]) + 1}.0" not in allowed
+    assert f"{NEWEST_TRIED_PYAV + 1}.0" not in allowed
+    assert int(av.__version__.split(".")[0]) <= NEWEST_TRIED_PYAV
+
+
+@pytest.mark.parametrize("python", ["3.12", "3.13"])
+def test_the_newest_tried_pyav_may_stay_where_it_is_installed(python):
+    assert f"{NEWEST_TRIED_PYAV}.0" in allowed_pyav(python_version=python)
 
 
 def test_the_extension_has_the_stable_abi_and_needs_only_the_systems_own_libraries():

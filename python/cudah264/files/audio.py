@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 import av
+import av.filter
 
 from .source import describe_track
 
@@ -74,7 +75,7 @@ class AacAudio:
         self._layout = layout.name if layout.name in _OTHER_AAC_LAYOUTS else _LAYOUTS_BY_COUNT[count - 1]
         self._rate = next((rate for rate in _AAC_RATES if rate >= source.codec_context.sample_rate), 96000)
         self.stream = output.add_stream("aac", self._rate, layout=self._layout)
-        self.stream.bit_rate = _AAC_BITS_PER_CHANNEL * count
+        self.stream.codec_context.bit_rate = _AAC_BITS_PER_CHANNEL * count
         self._graph: av.filter.Graph | None = None
         self._kind: tuple[str, str, int] | None = None
         self._next = Fraction(0)  # Seconds.

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
+from .. import __version__
 from ..containers import CONTAINERS
 from .errors import SetupError, TranscodeError
 from .images import plain_stem
@@ -60,6 +61,7 @@ def parse_arguments(program: str, words: Sequence[str], needs_input: bool = True
     parser.add_argument("--overwrite", action="store_true", help="replace OUTPUT, once the new one is whole")
     parser.add_argument("--format", choices=CONTAINERS, help="the container, whatever OUTPUT's suffix is")
     parser.add_argument("--fps", type=_frame_rate, help="the rate of images (25) or of a bare stream")
+    parser.add_argument("--version", action="version", version=f"cudah264 {__version__}")
     # Before Python 3.13, argparse forgets "--" where options and names are mixed.
     end = words.index("--") if "--" in words else len(words)
     return parser.parse_intermixed_args([*words[:end], *(_PLAIN_NAME + name for name in words[end + 1 :])])

@@ -3,6 +3,7 @@
 from fractions import Fraction
 
 import av
+import av.filter
 
 from ..session import FieldOrder
 

@@ -18,6 +18,7 @@ from ..video_track import VideoTrack
 from . import tags
 from .audio import COPIED_CODECS, AacAudio, CopiedAudio
 from .destination import Destination
+from .pyav import TAGS_IN_ANY_ENCODING, fraction
 from .source import Source, describe_track
 from .subtitles import CopiedSubtitles, TextSubtitles
 
@@ -51,6 +52,10 @@ def _video_time_base(source: Source) -> Fraction:
     return Fraction(1, min(ticks * -(-_FEWEST_TICKS // ticks), _MOST_TICKS))
 
 
+def _has_sound(codec: av.AudioCodecContext) -> bool:
+    return bool(codec.sample_rate and codec.channels)
+
+
 class Muxer:
     """Other tracks are written only as far as the video has come, so a file that is ended early is even."""
 
@@ -71,12 +76,12 @@ class Muxer:
         self.origin = round(self._origin * NANOSECONDS)
         self.time_base = kind.time_base or _video_time_base(source)
         self.frames = 0
-        self._output = av.open(
+        self._output: av.container.OutputContainer = av.open(
             destination.for_writing,
             "w",
             format=kind.muxer,
             container_options=self._options(),
-            metadata_errors="surrogateescape",
+            **TAGS_IN_ANY_ENCODING,
         )
         tags.copy_file_tags(source.container, self._output, self._origin)
         self._video = VideoTrack(self._output, info, self.time_base)
@@ -87,7 +92,7 @@ class Muxer:
                 self._add_track(stream)
         self._output.start_encoding()
         # For fragments FFmpeg turns this off, and would then refuse AAC as a transport stream frames it.
-        self._output.flags |= av.container.Flags.auto_bsf.value  # type: ignore[operator]
+        self._output.flags |= av.container.Flags.auto_bsf.value
         self._heard: set[Stream] = set()
         self._waiting: list[tuple[int, int, av.Packet[Any]]] = []  # A heap, by time and then by arrival.
         self._arrivals = itertools.count()
@@ -123,7 +128,7 @@ class Muxer:
         kept = [self._source.video, *(s for s in self._tracks if s in self._heard or not self._kind.is_mp4)]
         with (
             suppress(av.FFmpegError),  # Of a pipe there is only the start.
-            av.open(self._destination.for_reading, "r", metadata_errors="replace") as written,
+            av.open(self._destination.for_reading, "r", **TAGS_IN_ANY_ENCODING) as written,
         ):
             self._notes += tags.missing_from(written, self._source.container, kept)
 
@@ -137,7 +142,7 @@ class Muxer:
     def _add_track(self, stream: Stream) -> None:
         track: _Track | None = None
         codec = stream.codec_context.codec if stream.codec_context else None
-        if isinstance(stream, av.AudioStream) and codec and stream.sample_rate and stream.channels:
+        if isinstance(stream, av.AudioStream) and codec and _has_sound(stream.codec_context):
             # Matroska wants AAC's settings in its header, and a pipe cannot go back to add them.
             is_unsettled = codec.name == "aac" and not stream.codec_context.extradata
             is_too_late = is_unsettled and self._kind.muxer == "matroska" and self._destination.is_pipe
@@ -169,7 +174,7 @@ class Muxer:
     def _hold(self, stream: Stream, packets: Iterable["av.Packet[Any]"]) -> None:
         for packet in packets:
             self._heard.add(stream)
-            time = to_nanoseconds(packet.dts or 0, packet.time_base)
+            time = to_nanoseconds(packet.dts or 0, fraction(packet.time_base))
             heapq.heappush(self._waiting, (time, next(self._arrivals), packet))
 
     def _write_group(self) -> None:

@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import av
+import av.filter
 import numpy as np
 
 from ..session import Colour, FieldOrder, Format, Picture, PixelFormat, Plane, Range

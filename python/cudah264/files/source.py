@@ -6,6 +6,7 @@ import logging
 import stat
 import tempfile
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
 from fractions import Fraction
@@ -19,6 +20,7 @@ from .clock import Splicer
 from .errors import SetupError, TranscodeError
 from .input_bytes import Bytes
 from .length import LengthCheck
+from .pyav import TAGS_IN_ANY_ENCODING, fraction
 
 CUT_OFF = "it is cut off"
 
@@ -147,14 +149,16 @@ class Source:
 
     def _open_container(self) -> av.container.InputContainer:
         data = self._bytes
+        # Some of the options are for transport streams alone, and PyAV 19 warns of them on any other input.
+        warnings.filterwarnings("ignore", "The demuxer did not use", UserWarning, __name__)
         try:
             with av.logging.Capture() as errors:
-                container = av.open(
+                container: av.container.InputContainer = av.open(
                     data,
                     "r",
                     container_options=_OPTIONS | (_FILE_OPTIONS if data.seekable() else {}),
-                    metadata_errors="surrogateescape",
                     buffer_size=_READ_BYTES if data.seekable() else io.DEFAULT_BUFFER_SIZE,
+                    **TAGS_IN_ANY_ENCODING,
                 )
         except av.FFmpegError as error:
             if data.is_text:
@@ -198,9 +202,10 @@ class Source:
         if self.is_untimed:
             codec = self.video.codec_context
             # MPEG-4 states only the rate of its clock.
-            return (self.video.guessed_rate if codec.name == "mpeg4" else codec.framerate) or _USUAL_RATE
+            stated = self.video.guessed_rate if codec.name == "mpeg4" else codec.framerate
+            return fraction(stated) or _USUAL_RATE
         # The guess may count fields, and the average may count an AVI's empty frames.
-        rates = [rate for rate in (self.video.guessed_rate, self.video.average_rate) if rate]
+        rates = [fraction(rate) for rate in (self.video.guessed_rate, self.video.average_rate) if rate]
         rate = min(rates, default=Fraction(0))
         return rate.limit_denominator(1 << 16) if rate < _HIGHEST_RATE else Fraction(0)
 

@@ -15,12 +15,15 @@ _OUTDATED = re.compile(
     r"|itunsmpb|(duration|bps|number_of_frames|number_of_bytes|_statistics_\w+)(-\w+)?",
     re.IGNORECASE,
 )
+# A WMV must state a date, and one that has none states this. FFmpeg passes it on from version 9.
+_NO_DATE = ("creation_time", "1970-01-01T00:00:00.000000Z")
 # Apple's phones have their own names for these.
 _SYNONYMS = {"location": "com.apple.quicktime.location.ISO6709", "date": "com.apple.quicktime.creationdate"}
 
 
 def _current(tags: Mapping[str, str]) -> dict[str, str]:
-    return {name: text for name, text in tags.items() if text and not _OUTDATED.fullmatch(name)}
+    stated = {name: text for name, text in tags.items() if text and (name, text) != _NO_DATE}
+    return {name: text for name, text in stated.items() if not _OUTDATED.fullmatch(name)}
 
 
 def _title(stream: Stream) -> str:

@@ -16,6 +16,7 @@ from .decoding import VideoDecoder
 from .errors import TranscodeError
 from .fields import FieldOrders
 from .pictures import HDR_TRANSFERS, Fitter, Needs, has_transparency
+from .pyav import fraction
 from .source import Source
 
 _CAPTIONED_CODECS = ("h264", "hevc", "libdav1d", "mpeg2video")
@@ -70,9 +71,9 @@ class Video:
         self._fitters: dict[str, Fitter] = {}  # By dynamic range, in the order in which those came.
         self._tags = ColourTags()
         self._orders = FieldOrders(source.video)
-        self._time_base = source.video.time_base or Fraction(1, 25)
-        self._first_coded_aspect = source.video.codec_context.sample_aspect_ratio
-        self._aspect = source.video.sample_aspect_ratio or Fraction(1)
+        self._time_base = fraction(source.video.time_base) or Fraction(1, 25)
+        self._first_coded_aspect = fraction(source.video.codec_context.sample_aspect_ratio)
+        self._aspect = fraction(source.video.sample_aspect_ratio) or Fraction(1)
         self._fields = 0  # For how many the frames so far are shown, where they have no times.
         self._next_time = 0
         self._lent: _Lent = deque()
@@ -120,7 +121,7 @@ class Video:
         assert first
         if has_transparency(first):
             self._notes.append("its transparency is left out")
-        self._first_coded_aspect = stream.codec_context.sample_aspect_ratio
+        self._first_coded_aspect = fraction(stream.codec_context.sample_aspect_ratio)
         is_jpeg = stream.codec_context.name == "mjpeg"
         fitter = Fitter(first, pixels, self._aspect, self._source.frame_rate, is_jpeg, self._needs)
         self._orders.of(first)
@@ -139,7 +140,7 @@ class Video:
 
     def _pixel_aspect(self) -> Fraction:
         """The container's, until the codec's changes."""
-        coded = self.decoder.context.sample_aspect_ratio
+        coded = fraction(self.decoder.context.sample_aspect_ratio)
         return coded if coded and coded != self._first_coded_aspect else self._aspect
 
     def _time_of(self, frame: av.VideoFrame) -> tuple[int, int]:

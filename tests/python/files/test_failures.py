@@ -11,9 +11,22 @@ import termios
 import time
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
-from media import COMMAND, FAST, NOISE, PICTURE, TONE, ffmpeg, frame_times, probe, shown, tracks
+from media import (
+    COMMAND,
+    FAST,
+    NOISE,
+    PICTURE,
+    TONE,
+    assert_looks_the_same,
+    ffmpeg,
+    frame_times,
+    probe,
+    shown,
+    tracks,
+)
 
 CUT_FILES = [
     ("in.mkv", ""),
@@ -121,9 +134,20 @@ def test_frames_that_do_not_decode_are_named(encode, damaged, status, message):
     assert len(shown("out.mp4")) == 25 - len(packets)
 
 
+def test_an_animated_webp_is_encoded_where_ffmpeg_decodes_it_and_is_else_refused_by_name(encode):
+    ffmpeg(f"{PICTURE} -frames:v 4 -lossless 1 moving.webp -frames:v 4 -c:v ffv1 same.mkv")
+    if "webp_anim" in av.codecs_available:  # From PyAV 19 on.
+        encode("moving.webp", "out.mp4")
+        assert_looks_the_same("out.mp4", "same.mkv")
+        assert frame_times("out.mp4") == pytest.approx([0, 0.04, 0.08, 0.12])
+    else:
+        assert "animated WebP" in encode("moving.webp", "out.mp4", status=1).err
+        assert not Path("out.mp4").exists()
+
+
 def test_bad_requests_name_their_cause_and_leave_nothing(encode):
     ffmpeg(f"{TONE} song.flac")
-    ffmpeg(f"{PICTURE} in.mp4 -frames:v 2 moving.webp -frames:v 1 cover.png")
+    ffmpeg(f"{PICTURE} in.mp4 -frames:v 1 cover.png")
     ffmpeg(f"{TONE} -i cover.png -map 0 -map 1 -c:v copy song.mp3")
     key = "1" * 32
     ffmpeg(
@@ -144,7 +168,6 @@ def test_bad_requests_name_their_cause_and_leave_nothing(encode):
         (["zeros.mp4"], 1, "no format that FFmpeg reads"),
         (["song.flac"], 1, "no video"),
         (["song.mp3"], 1, "no video"),
-        (["moving.webp"], 1, "animated WebP"),
         (["locked.mp4"], 1, "it is encrypted"),
         (["*.mp4"], 1, "empty"),
         (["i*.mp4"], 1, "in.mp4 is not a still image"),

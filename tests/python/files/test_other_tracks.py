@@ -1,5 +1,6 @@
 """Audio, subtitles, chapters and tags are kept, in step, or else named."""
 
+import os
 import re
 from pathlib import Path
 
@@ -186,6 +187,16 @@ def test_tags_that_the_container_cannot_hold_are_named(encode):
     notes = encode("in.mkv", "out.ts").err
     for lost in ("creation_time", "its chapters are left out", "the title of video track 1 is left out"):
         assert lost in notes
+
+
+@pytest.mark.parametrize("output", ["out.mp4", "out.mkv"])
+def test_tags_that_are_not_utf8_keep_their_bytes(encode, output):
+    of_file, of_track = b"Caf\xe9 du film", b"Piste \xe0 gauche"
+    tags = f"-metadata 'title={os.fsdecode(of_file)}' -metadata:s:v 'title={os.fsdecode(of_track)}'"
+    ffmpeg(f"{PICTURE} {tags} in.mkv")
+    assert encode("in.mkv", output).err == ""
+    assert of_file in Path(output).read_bytes()
+    assert of_track in Path(output).read_bytes()
 
 
 def cues_of(path):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from cudah264 import __version__
 from cudah264.files.names import printable
 from cudah264.files.properties import add_set_option
 
@@ -45,6 +46,7 @@ def _parse_arguments() -> Namespace:
         "--streams-per-gpu", type=_stream_count, default=4, metavar="N", help="files that share a GPU (4)"
     )
     add_set_option(parser)
+    parser.add_argument("--version", action="version", version=f"cudah264-batch {__version__}")
     return parser.parse_intermixed_args()
 
 
