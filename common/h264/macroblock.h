@@ -22,7 +22,7 @@ enum class MbType : uint8_t {
 
 PORTABLE constexpr bool is_intra(MbType type) { return type <= MbType::Pcm; }
 
-struct QuarterPel {
+struct alignas(4) QuarterPel {
   int16_t x;
   int16_t y;
 };

@@ -62,14 +62,15 @@ void LookaheadStages::estimate(const Question& question) {
 // Predictions share the field of motion between two pictures, but one that is asked for again gets a new
 // search.
 void LookaheadStages::search_fields(std::span<const Prediction> predictions, const Hint& hint) {
-  SearchPyramid search{geometry_, 0, settings_.search_range, {}};
+  SearchPyramid search{geometry_, PyramidLevel::of(geometry_, kPyramidLevels), settings_.search_range, {}};
   int count = 0;
   const auto launch = [&] {
-    SearchWindow window{search};
-    window.level = kPyramidLevels;
-    queue_->launch(window, count * window.blocks());
-    for (search.level = kPyramidLevels - 1; search.level > 0; --search.level)
-      queue_->launch(search, count * search.blocks());
+    queue_->launch(SearchWindow{search}, count * search.level.blocks());
+    SearchPyramid finer = search;
+    for (int level = kPyramidLevels - 1; level > 0; --level) {
+      finer.level = PyramidLevel::of(geometry_, level);
+      queue_->launch(finer, count * finer.level.blocks());
+    }
     count = 0;
   };
   for (const Prediction& prediction : predictions) {

@@ -110,6 +110,8 @@ inline int sad4(uint32_t a, uint32_t b, int total) {
 #endif
 }
 
+inline int distance(int a, int b) { return magnitude(a - b); }
+
 inline int sad8(Bytes8 a, Bytes8 b, int total) {
 #if defined(__SSE2__) && defined(__x86_64__)
   const auto wide = [](Bytes8 bytes) { return _mm_cvtsi64_si128(std::bit_cast<int64_t>(bytes)); };
@@ -137,7 +139,7 @@ inline uint32_t clip4(int a, int b, int c, int d) {
 
 inline uint32_t average4(uint32_t a, uint32_t b) { return (a | b) - (((a ^ b) & 0xfefefefe) >> 1); }
 inline uint32_t bytes_from(uint32_t low, uint32_t high, int first) {
-  return static_cast<uint32_t>((uint64_t{high} << 32 | low) >> (8 * first));
+  return static_cast<uint32_t>((uint64_t{high} << 32 | low) >> (8 * (first & 3)));
 }
 
 inline int count_bits(uint32_t word) { return std::popcount(word); }

@@ -98,6 +98,8 @@ DEVICE int sad4(uint32_t a, uint32_t b, int total) {
   return result;
 }
 
+DEVICE int distance(int a, int b) { return static_cast<int>(__sad(a, b, 0)); }
+
 DEVICE int sad8(Bytes8 a, Bytes8 b, int total) { return sad4(a.high, b.high, sad4(a.low, b.low, total)); }
 
 DEVICE int dot4(uint32_t bytes, uint32_t signed_bytes, int total) {
@@ -127,7 +129,11 @@ DEVICE uint32_t bytes_from(uint32_t low, uint32_t high, int first) {
 }
 
 DEVICE int count_bits(uint32_t word) { return __popc(word); }
-DEVICE int highest_bit(uint32_t word) { return 31 - __clz(word); }
+DEVICE int highest_bit(uint32_t word) {
+  int index;
+  asm("bfind.u32 %0, %1;" : "=r"(index) : "r"(word));
+  return index;
+}
 DEVICE int lowest_bit(uint32_t word) { return __ffs(word) - 1; }
 
 template <class T>

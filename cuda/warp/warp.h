@@ -19,7 +19,9 @@
 //
 // These work anywhere in a lane:
 //
-//   sad4(a, b, sum), sad8, dot4(bytes, signed_bytes, sum), average4(a, b), bytes_from(low, high, first)
+//   sad4(a, b, sum), sad8, dot4(bytes, signed_bytes, sum), average4(a, b)
+//   distance(a, b)                            magnitude(a - b) in one step.
+//   bytes_from(low, high, first)              Four of the eight bytes, from the one that `first` & 3 names.
 //   times_byte(factor, bytes, index, sum)     sum + factor * byte_of(bytes, index), for a factor of 16 bits.
 //   clip4(a, b, c, d)                         pack4() of the values, each clipped to a sample's range.
 //   load<T>(address), store(address, value)   The address is aligned for T.

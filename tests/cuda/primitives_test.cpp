@@ -55,9 +55,21 @@ TEST_F(Blocks, RowsAreReadFromAnyByte) {
   alignas(4) std::array<uint8_t, 32> samples{};
   for (size_t i = 0; i < samples.size(); ++i) samples[i] = static_cast<uint8_t>(i);
   for (int skew = 0; skew < 4; ++skew) {
-    const SkewedRows rows(&samples[skew], 16);
+    const SkewedRows rows(samples.data(), skew, 16);
     for (int x = 0; x < 8; ++x) EXPECT_EQ(at(rows.eight(1), x), 16 + skew + x);
     for (int x = 0; x < 5; ++x) EXPECT_EQ(at(rows.five(1), x), 16 + skew + x);
+  }
+}
+
+TEST_F(Blocks, ADivisorGivesExactQuotientsUpToItsLimits) {
+  constexpr int kMostMacroblocks = 139'264;  // Level 6.2's.
+  for (int trial = 0; trial < kTrials; ++trial) {
+    const int divisor =
+        trial < 2 ? 1 + trial * (kMostMacroblocks - 1) : between(1, kMostMacroblocks >> trial % 12);
+    // A reciprocal errs most just under a multiple, and the more the larger that is.
+    const int multiple = 32 * kMostMacroblocks / divisor * divisor;
+    for (const int dividend : {0, divisor - 1, divisor, multiple - 1, multiple, between(0, multiple)})
+      ASSERT_EQ(dividend / Divisor::of(divisor), dividend / divisor) << dividend << " / " << divisor;
   }
 }
 

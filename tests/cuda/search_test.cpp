@@ -182,7 +182,7 @@ TEST_P(MotionSearch, AFurtherReferenceIsSearchedOnlyWhereTheNearestMatchesBadly)
 TEST_P(MotionSearch, TheWindowSearchFindsTheCheapestPositionAtThePyramidsTop) {
   const Geometry large = Geometry::of(18, 13);
   std::vector<uint8_t> pictures[2];
-  SearchWindow kernel{{large, kPyramidLevels, 0, {}}};
+  SearchWindow kernel{{large, PyramidLevel::of(large, kPyramidLevels), 0, {}}};
   uint8_t* on_device[2];
   for (int i = 0; i < 2; ++i) {
     pictures[i].resize(large.source_bytes());
@@ -196,8 +196,8 @@ TEST_P(MotionSearch, TheWindowSearchFindsTheCheapestPositionAtThePyramidsTop) {
   const auto cost = [&](int index, int dx, int dy) {
     int total = 2 * plain::vector_length(dx, dy);
     for (int i = 0; i < 64; ++i) {
-      const int x = 8 * (index % kernel.columns_at(kPyramidLevels)) + i % 8;
-      const int y = 8 * (index / kernel.columns_at(kPyramidLevels)) + i / 8;
+      const int x = 8 * (index % kernel.level.columns) + i % 8;
+      const int y = 8 * (index / kernel.level.columns) + i / 8;
       total += std::abs(*block.at(x, y) - *other.at(std::clamp(x + dx, 0, other.width - 1),
                                                     std::clamp(y + dy, 0, other.height - 1)));
     }
@@ -212,10 +212,10 @@ TEST_P(MotionSearch, TheWindowSearchFindsTheCheapestPositionAtThePyramidsTop) {
                        0,
                        64,
                        0};
-    launch(kernel, kernel.blocks());
-    const auto found =
-        fetch(kernel.pairs[0].field + ptrdiff_t{kPyramidLevels - 1} * large.macroblocks(), kernel.blocks());
-    for (int index = 0; index < kernel.blocks(); ++index) {
+    launch(kernel, kernel.level.blocks());
+    const auto found = fetch(kernel.pairs[0].field + ptrdiff_t{kPyramidLevels - 1} * large.macroblocks(),
+                             kernel.level.blocks());
+    for (int index = 0; index < kernel.level.blocks(); ++index) {
       int least = INT_MAX;
       for (int i = 0; i < 4 * range * range; ++i)
         least = std::min(least, cost(index, i % (2 * range) - range, i / (2 * range) - range));

@@ -1,4 +1,5 @@
-// A lane walks through one macroblock's levels. The warp counts in its scratch, and then adds that to the
+// A lane takes a macroblock, and each warp of the team four of its slots: a quadrant of luma, or the AC
+// levels of Cb or Cr. DC levels have fixed prices. The team counts in its scratch, and then adds that to the
 // picture's counts. The sums are of integers, so their order does not matter.
 #include "cuda/kernels/code/prices.h"
 #include "cuda/warp/atomics.h"
@@ -8,6 +9,7 @@ namespace cudah264 {
 namespace {
 
 constexpr int kLongestPrefix = 14;  // Of coeff_abs_level_minus1; the rest of it has no context.
+constexpr int kWarps = 6;
 
 struct Scratch {
   BinCounts counts;
@@ -52,34 +54,43 @@ DEVICE const uint16_t* count_block(Scratch& scratch, int kind, int slots, uint32
   return at;
 }
 
-DEVICE void count_macroblock(const CountBins& k, Scratch& scratch, int macroblock) {
+DEVICE void count_part(const CountBins& k, Scratch& scratch, int macroblock, int part) {
   const h264::Macroblock& record = k.records[macroblock];
   const uint32_t coded = record.coded_slots;
-  const int pattern = record.coded_block_pattern;
+  const bool luma = part < 4;
+  if (coded == 0 || (record.coded_block_pattern >> (luma ? part : 5) & 1) == 0) return;
+  const int first = luma ? h264::kLumaSlot + 4 * part : h264::kChromaAcSlot + 4 * (part - 4);
   const uint16_t* at = k.payload + record.payload_offset;
-  for (int slot = 0; slot < h264::kSlots && coded != 0;) {
-    const bool luma = slot >= h264::kLumaSlot && slot < h264::kChromaDcSlot;
-    const int kind = !luma ? kChromaKind : record.transform_8x8 ? kLuma8x8Kind : kLuma4x4Kind;
-    const int slots = kind == kLuma8x8Kind ? 4 : 1;
-    const uint32_t own = coded >> slot & ((1 << slots) - 1);
-    if (luma ? (pattern >> ((slot - h264::kLumaSlot) / 4) & 1) != 0
-             : slot >= h264::kChromaAcSlot && pattern >= 32) {
-      at = count_block(scratch, kind, slots, own, at);
-    } else if (own != 0) {  // DC levels have fixed prices.
-      at += 1 + count_bits(*at);
-    }
-    slot += slots;
-  }
+  for (int earlier = count_bits(coded & ((1U << first) - 1)); earlier > 0; --earlier)
+    at += 1 + count_bits(*at);
+  const int kind = !luma ? kChromaKind : record.transform_8x8 ? kLuma8x8Kind : kLuma4x4Kind;
+  const int slots = kind == kLuma8x8Kind ? 4 : 1;
+  NO_UNROLL for (int slot = first; slot < first + 4; slot += slots) at =
+      count_block(scratch, kind, slots, coded >> slot & ((1 << slots) - 1), at);
+}
+
+// body(i) for i from 0 to count - 1, shared among the team's lanes.
+template <class F>
+DEVICE void share_out(int count, F body) {
+  each_warp<kWarps>([&](int warp) {
+    each_lane([&](int lane) {
+      for (int i = warp * kLanes + lane; i < count; i += kWarps * kLanes) body(i);
+    });
+  });
 }
 
 DEVICE void count_bins(const CountBins& k, Scratch& scratch, int item) {
-  each_index(2 * kCountedContexts, [&](int i) { scratch.counts.bins[i / 2][i % 2] = 0; });
-  once([&] { scratch.contexts = k.contexts; });
-  each_lane([&](int lane) {
-    const int macroblock = (item * kLanes + lane) * k.stride;
-    if (macroblock < k.geometry.macroblocks()) count_macroblock(k, scratch, macroblock);
+  share_out(2 * kCountedContexts, [&](int i) { scratch.counts.bins[i / 2][i % 2] = 0; });
+  share_out(kPricedPositions, [&](int i) {
+    scratch.contexts.significant[i] = k.contexts.significant[i];
+    scratch.contexts.last[i] = k.contexts.last[i];
+    if (i < kBlockKinds) scratch.contexts.magnitudes[i] = k.contexts.magnitudes[i];
   });
-  each_index(2 * kCountedContexts, [&](int i) {
+  share_out(kWarps * kLanes, [&](int i) {
+    const int macroblock = (item * kLanes + i % kLanes) * k.stride;
+    if (macroblock < k.geometry.macroblocks()) count_part(k, scratch, macroblock, i / kLanes);
+  });
+  share_out(2 * kCountedContexts, [&](int i) {
     const uint32_t bins = scratch.counts.bins[i / 2][i % 2];
     if (bins != 0) atomic_add(&k.counts->bins[i / 2][i % 2], bins);
   });
@@ -87,6 +98,6 @@ DEVICE void count_bins(const CountBins& k, Scratch& scratch, int item) {
 
 }  // namespace
 
-WARP_KERNEL(CountBins, Scratch, count_bins)
+TEAM_KERNEL(CountBins, Scratch, kWarps, count_bins)
 
 }  // namespace cudah264

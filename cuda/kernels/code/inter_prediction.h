@@ -6,19 +6,19 @@
 namespace cudah264 {
 
 // Every quarter-sample position is the mean of two on the half-sample grid, which may be the same one.
+// These count bytes from the origin of the whole-sample plane.
 struct SamplePair {
-  const uint8_t* first;
-  const uint8_t* second;
+  int first;
+  int second;
 };
 
 // Finds the two blocks whose mean predicts a block of up to eight by four samples at (x, y).
-DEVICE SamplePair locate(const Geometry& geometry, uint8_t* samples, int plane, int x, int y, Motion motion) {
-  const Plane luma = geometry.full_plane(samples, plane);
-  const uint8_t* corner = luma.at(clip3(-12, luma.width + 2, x + (motion.x() >> 2)),
-                                  clip3(-12, luma.height + 2, y + (motion.y() >> 2)));
+DEVICE SamplePair locate(const Geometry& geometry, int x, int y, Motion motion) {
+  const int corner = clip3(-12, 16 * geometry.rows + 2, y + (motion.y() >> 2)) * geometry.luma_stride +
+                     clip3(-12, 16 * geometry.columns + 2, x + (motion.x() >> 2));
   const auto at = [&](int half_x, int half_y) {
-    return corner + (((half_x & 1) + 2 * (half_y & 1)) * geometry.phase_bytes + (half_y >> 1) * luma.stride +
-                     (half_x >> 1));
+    return corner + ((half_x & 1) + 2 * (half_y & 1)) * geometry.phase_bytes +
+           (half_y >> 1) * geometry.luma_stride + (half_x >> 1);
   };
   const int quarter_x = motion.x() & 3;
   const int quarter_y = motion.y() & 3;
@@ -30,12 +30,13 @@ DEVICE SamplePair locate(const Geometry& geometry, uint8_t* samples, int plane, 
 
 DEVICE Block4 predict_block(const Geometry& geometry, const Reference& reference, int x, int y,
                             Motion motion) {
-  const SamplePair pair = locate(geometry, reference.samples, 0, x, y, motion);
-  const SkewedRows first(pair.first, geometry.luma_stride);
+  const SamplePair pair = locate(geometry, x, y, motion);
+  const uint8_t* origin = geometry.luma(reference.samples).origin;
+  const SkewedRows first(origin, pair.first, geometry.luma_stride);
   Block4 block;
   UNROLL for (int row = 0; row < 4; ++row) block.rows[row] = first.four(row);
   if (pair.second != pair.first) {
-    const SkewedRows second(pair.second, geometry.luma_stride);
+    const SkewedRows second(origin, pair.second, geometry.luma_stride);
     UNROLL for (int row = 0; row < 4; ++row) block.rows[row] = average4(block.rows[row], second.four(row));
   }
   if (reference.weighted) {
@@ -50,17 +51,16 @@ DEVICE SampleRows predict_rows(const Geometry& geometry, const ReferenceLists& r
                                int plane, int lane, int list, Motion motion) {
   const Reference& reference = references.entries[list][motion.ref()];
   const RowPlace at = row_place(lane);
-  const SamplePair pair =
-      locate(geometry, reference.samples, plane, 16 * place.column + at.x, 16 * place.row + at.y, motion);
-  const Bytes8 first = SkewedRows(pair.first, 0).eight(0);
-  const Bytes8 second = SkewedRows(pair.second, 0).eight(0);
+  const SamplePair pair = locate(geometry, 16 * place.column + at.x, 16 * place.row + at.y, motion);
+  const uint8_t* origin = geometry.full_plane(reference.samples, plane).origin;
+  const Bytes8 first = SkewedRows(origin, pair.first, 0).eight(0);
+  const Bytes8 second = SkewedRows(origin, pair.second, 0).eight(0);
   SampleRows rows{{average4(first.low, second.low), average4(first.high, second.high)}, 0};
   if constexpr (Mode::kSmallChroma) {
     const Plane small = geometry.chroma(reference.samples, at.component);
     const SkewedRows chroma(
-        small.at(clip3(-8, 8 * geometry.columns, 8 * place.column + at.chroma_x + (motion.x() >> 3)),
-                 clip3(-8, 8 * geometry.rows, 8 * place.row + at.chroma_y + (motion.y() >> 3))),
-        small.stride);
+        small, clip3(-8, 8 * geometry.columns, 8 * place.column + at.chroma_x + (motion.x() >> 3)),
+        clip3(-8, 8 * geometry.rows, 8 * place.row + at.chroma_y + (motion.y() >> 3)));
     rows.chroma = bilinear4(chroma.five(0), chroma.five(1), motion.x() & 7, motion.y() & 7);
   }
   return rows;
@@ -72,13 +72,12 @@ DEVICE SampleRows weigh_rows(const SampleRows& past, const h264::Weights& past_w
                              int component) {
   const auto weigh = [&](uint32_t first, uint32_t second, int plane) {
     const int offset = (past_weights.offset[plane] + future_weights.offset[plane] + 1) >> 1;
-    uint32_t samples = 0;
-    UNROLL for (int i = 0; i < 4; ++i) {
-      const int total =
-          byte_of(first, i) * past_weights.scale[plane] + byte_of(second, i) * future_weights.scale[plane];
-      samples |= static_cast<uint32_t>(clip_sample(((total + 64) >> 7) + offset)) << (8 * i);
-    }
-    return samples;
+    const auto one = [&](int i) {
+      return times_byte(past_weights.scale[plane], first, i,
+                        times_byte(future_weights.scale[plane], second, i, 64 + 128 * offset)) >>
+             7;
+    };
+    return clip4(one(0), one(1), one(2), one(3));
   };
   return {{weigh(past.luma.low, future.luma.low, full_plane),
            weigh(past.luma.high, future.luma.high, full_plane)},

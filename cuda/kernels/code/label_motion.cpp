@@ -13,8 +13,8 @@ DEVICE void label(const LabelMotion& k, int macroblock) {
   if (motion.intra()) return;
   h264::Border border;
   UNROLL for (int cell = 0; cell < h264::kBorderCells; ++cell) {
-    const int other = border_macroblock(layout, macroblock % layout.geometry.columns,
-                                        macroblock / layout.geometry.columns, cell);
+    const int other = border_macroblock(layout, layout.geometry.column_of(macroblock),
+                                        layout.geometry.row_of(macroblock), cell);
     UNROLL for (int list = 0; list < 2; ++list) {
       border.lists[list][cell] =
           other < 0 ? Motion::unavailable() : k.motion[other].lists[list][h264::border_cell(cell).quadrant];

@@ -46,7 +46,7 @@ struct SetPrices {
   BinCounts* counts;  // May be null.
 };
 
-// Counts the bins of every `stride`-th macroblock, a lane to each. An item is 32 of those.
+// Counts the bins of every `stride`-th macroblock. An item is 32 of those.
 struct CountBins {
   static constexpr const char* kName = "count-bins";
   Geometry geometry;

@@ -41,6 +41,16 @@ struct Choice {
   int cost;
 };
 
+// What a motion's bits are worth in a search, for vectors into one reference.
+struct SideCost {
+  QuarterPel predictor;
+  int reference_bits;
+
+  [[nodiscard]] DEVICE int of(const Place& place, Motion motion) const {
+    return place.sad_of(reference_bits + vector_bits(motion.x() - predictor.x, motion.y() - predictor.y));
+  }
+};
+
 // A cost, with the index of a candidate or of a shape.
 using Rank = Ranked<kLanes>;
 
@@ -52,7 +62,7 @@ class Proposer {
         references_(k.references),
         place_(place),
         scratch_(scratch),
-        subpel_(k.picture, k.references, k.limits, place) {
+        subpel_(k.picture, k.limits, place) {
     each_lane([&](int lane) {
       if (lane < kCandidates) scratch.satd_costs[lane] = kUnaffordable;
       if (lane >= references_.searches()) return;
@@ -144,10 +154,26 @@ class Proposer {
         .integer_matches[references_.search_of(list, ref) * k_.picture.geometry.macroblocks() + place_.index];
   }
 
+  [[nodiscard]] DEVICE SideCost side_costs_in(int list, int ref) const {
+    return {scratch_.predictors[references_.search_of(list, ref)], ref_bits(references_, list, ref)};
+  }
+
   [[nodiscard]] DEVICE int side_cost(int list, Motion motion) const {
-    const QuarterPel predictor = scratch_.predictors[references_.search_of(list, motion.ref())];
-    return place_.sad_of(ref_bits(references_, list, motion.ref()) +
-                         vector_bits(motion.x() - predictor.x, motion.y() - predictor.y));
+    return side_costs_in(list, motion.ref()).of(place_, motion);
+  }
+
+  // SubpelSearch::refine() in one list. combine(lane, block) makes the whole prediction of that list's.
+  template <class F>
+  [[nodiscard]] DEVICE Lanes<Trial> refine(int shape, int list, const Lanes<Motion>& starts, int first_round,
+                                           int rounds, F combine) const {
+    const auto reference = per_lane([&](int lane) { return references_.entries[list][starts[lane].ref()]; });
+    const auto side = per_lane([&](int lane) { return side_costs_in(list, starts[lane].ref()); });
+    return subpel_.refine(
+        shape, starts, first_round, rounds,
+        [&](int lane, Motion motion) {
+          return combine(lane, subpel_.predict(lane, reference[lane], motion));
+        },
+        [&](int lane, Motion motion) { return side[lane].of(place_, motion); });
   }
 
   [[nodiscard]] DEVICE Trial best_16x16(int list, int excluded_ref) const {
@@ -178,21 +204,21 @@ class Proposer {
     Lanes<Trial> best;
     const int passes = rounds > 0 ? 2 : 1;
     NO_UNROLL for (int list = 0; list < passes; ++list) {
-      const auto partner = per_lane([&](int lane) { return subpel_.predict(lane, 1 - list, fixed[lane]); });
-      const auto partner_cost = per_lane([&](int lane) { return side_cost(1 - list, fixed[lane]); });
+      const auto partner = per_lane([&](int lane) {
+        return subpel_.predict(lane, references_.entries[1 - list][fixed[lane].ref()], fixed[lane]);
+      });
       const auto weight = per_lane([&](int lane) {
         const int second = references_.second_weights[past[lane].ref()][future[lane].ref()];
         return list == 0 ? second : 64 - second;
       });
-      best = subpel_.refine(
-          shape, moving, 2, rounds,
-          [&](int lane, Motion motion) {
-            Block4 block = subpel_.predict(lane, list, motion);
-            UNROLL for (int y = 0; y < 4; ++y) block.rows[y] =
-                blend4(block.rows[y], partner[lane].rows[y], weight[lane]);
-            return block;
-          },
-          [&](int lane, Motion motion) { return side_cost(list, motion) + partner_cost[lane]; });
+      best = refine(shape, list, moving, 2, rounds, [&](int lane, Block4 block) {
+        UNROLL for (int y = 0; y < 4; ++y) block.rows[y] =
+            blend4(block.rows[y], partner[lane].rows[y], weight[lane]);
+        return block;
+      });
+      best = per_lane([&](int lane) {
+        return Trial{best[lane].motion, best[lane].cost + side_cost(1 - list, fixed[lane])};
+      });
       moving = fixed;
       fixed = per_lane([&](int lane) { return best[lane].motion; });
     }
@@ -218,10 +244,7 @@ class Proposer {
       }
       return best.motion;
     });
-    return subpel_.refine(
-        shape, starts, 0, k_.subpel_rounds,
-        [&](int lane, Motion motion) { return subpel_.predict(lane, list, motion); },
-        [&](int, Motion motion) { return side_cost(list, motion); });
+    return refine(shape, list, starts, 0, k_.subpel_rounds, [](int, const Block4& block) { return block; });
   }
 
   [[nodiscard]] DEVICE Lanes<Choice> split(int shape) const {

@@ -9,9 +9,8 @@ namespace {
 constexpr int kSlightWeight = 2;  // In 64ths. A camera's pictures differ by this much outside fades.
 
 DEVICE Block4 predict(const Plane& reference, const GroupPlace& place, QuarterPel vector) {
-  const SkewedRows rows(reference.at(clip3(-8, reference.width, place.x + (vector.x >> 2)),
-                                     clip3(-8, reference.height, place.y + (vector.y >> 2))),
-                        reference.stride);
+  const SkewedRows rows(reference, clip3(-8, reference.width, place.x + (vector.x >> 2)),
+                        clip3(-8, reference.height, place.y + (vector.y >> 2)));
   Block4 block;
   UNROLL for (int y = 0; y < 4; ++y) {
     block.rows[y] = bilinear4(rows.five(y), rows.five(y + 1), 2 * (vector.x & 3), 2 * (vector.y & 3));

@@ -23,8 +23,8 @@ DEVICE Lanes<GroupPlace> group_places(const Geometry& geometry, int group) {
   return per_lane([&](int lane) {
     const int wanted = group * kMacroblocksPerGroup + lane / 4;
     const int macroblock = lesser(wanted, geometry.macroblocks() - 1);
-    return GroupPlace{macroblock, 8 * (macroblock % geometry.columns) + 4 * (lane & 1),
-                      8 * (macroblock / geometry.columns) + 2 * (lane & 2),
+    return GroupPlace{macroblock, 8 * geometry.column_of(macroblock) + 4 * (lane & 1),
+                      8 * geometry.row_of(macroblock) + 2 * (lane & 2),
                       wanted == macroblock && lane % 4 == 0};
   });
 }

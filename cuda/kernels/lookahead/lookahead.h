@@ -56,7 +56,7 @@ struct MeasureSource {
   SourceTotals* totals;
 };
 
-struct IntegerPel {
+struct alignas(4) IntegerPel {
   int16_t x;
   int16_t y;
 };
@@ -69,6 +69,38 @@ struct BlockLink {
 };
 
 inline constexpr int kMaxBatch = 32;
+
+// One level of the pyramid, in blocks of 8x8. A block has a parent on the level above, but at the top.
+struct PyramidLevel {
+  int number;  // From 1.
+  int columns;
+  int rows;
+  Divisor by_columns;
+  Divisor by_blocks;
+  int origin;  // These four make the level's Plane of a source's buffer.
+  int stride;
+  int width;
+  int height;
+
+  static PyramidLevel of(const Geometry& geometry, int number) {
+    const int columns = ((geometry.columns - 1) >> (number - 1)) + 1;
+    const int rows = ((geometry.rows - 1) >> (number - 1)) + 1;
+    return {.number = number,
+            .columns = columns,
+            .rows = rows,
+            .by_columns = Divisor::of(columns),
+            .by_blocks = Divisor::of(columns * rows),
+            .origin = geometry.pyramid_origin(number),
+            .stride = geometry.pyramid_stride(number),
+            .width = 16 * geometry.columns >> number,
+            .height = 16 * geometry.rows >> number};
+  }
+
+  [[nodiscard]] PORTABLE int blocks() const { return columns * rows; }
+  [[nodiscard]] PORTABLE Plane plane(uint8_t* buffer) const {
+    return {buffer + origin, stride, width, height};
+  }
+};
 
 // Matches the 8x8 blocks of one pyramid level, for several pairs of pictures. An item is a block of a pair.
 struct SearchPyramid {
@@ -83,13 +115,9 @@ struct SearchPyramid {
     int16_t weight_offset;
   };
   Geometry geometry;
-  int level;
+  PyramidLevel level;
   int range;  // In full-size pixels.
   Pair pairs[kMaxBatch];
-
-  [[nodiscard]] PORTABLE int columns_at(int at) const { return ((geometry.columns - 1) >> (at - 1)) + 1; }
-  [[nodiscard]] PORTABLE int rows_at(int at) const { return ((geometry.rows - 1) >> (at - 1)) + 1; }
-  [[nodiscard]] PORTABLE int blocks() const { return columns_at(level) * rows_at(level); }
 };
 
 // Searches the pyramid's smallest level exhaustively: every position in the range is tried, but for its right

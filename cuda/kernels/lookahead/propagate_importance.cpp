@@ -14,8 +14,8 @@ constexpr int kKeptOfTwo = 14;  // In sixteenths. Two references' errors partly 
 // Shares an amount among the four macroblocks that a block overlaps. A macroblock is 32 vector units wide.
 DEVICE void spread(const Geometry& geometry, uint32_t* importance, int macroblock, QuarterPel vector,
                    uint32_t amount) {
-  const int x = 32 * (macroblock % geometry.columns) + vector.x;
-  const int y = 32 * (macroblock / geometry.columns) + vector.y;
+  const int x = 32 * geometry.column_of(macroblock) + vector.x;
+  const int y = 32 * geometry.row_of(macroblock) + vector.y;
   UNROLL for (int corner = 0; corner < 4; ++corner) {
     const int column = (x >> 5) + corner % 2;
     const int row = (y >> 5) + corner / 2;

@@ -13,16 +13,46 @@ struct Vector {
   int y;
 };
 
+// The block that is an item's work.
+struct PyramidBlock {
+  const SearchPyramid::Pair& pair;
+  int index;
+  int column;
+  int row;
+
+  DEVICE PyramidBlock(const SearchPyramid& k, int item)
+      : pair(k.pairs[item / k.level.by_blocks]),
+        index(item - item / k.level.by_blocks * k.level.blocks()),
+        column(index - index / k.level.by_columns * k.level.columns),
+        row(index / k.level.by_columns) {}
+};
+
+// The whole warp reads a block. Where there is a fade to take off, the lanes share that work.
+DEVICE Block8 read_block(const PyramidLevel& level, const PyramidBlock& at) {
+  const SearchPyramid::Pair& pair = at.pair;
+  const Plane source = level.plane(pair.source);
+  if (pair.weight_scale == 64 && pair.weight_offset == 0)
+    return load_block8(source, 8 * at.column, 8 * at.row);
+  const auto words = per_lane([&](int lane) {
+    return unweigh4(load<uint32_t>(source.at(8 * at.column + 4 * (lane % 2), 8 * at.row + lane / 2 % 8)),
+                    pair.weight_scale, pair.weight_offset);
+  });
+  Block8 block;
+  UNROLL for (int y = 0; y < 8; ++y) block.rows[y] = {from_lane(words, 2 * y), from_lane(words, 2 * y + 1)};
+  return block;
+}
+
+// How far vectors reach, in a level's samples.
+DEVICE int range_of(const SearchPyramid& k) { return ((k.range - 1) >> k.level.number) + 1; }
+
 class Matcher {
  public:
-  DEVICE Matcher(const SearchPyramid& k, const SearchPyramid::Pair& pair, int x, int y, Vector expected)
-      : reference_(k.geometry.pyramid(pair.reference, k.level)),
-        block_(load_block8(k.geometry.pyramid(pair.source, k.level), 8 * x, 8 * y)),
-        corner_{8 * x, 8 * y},
+  DEVICE Matcher(const SearchPyramid& k, const PyramidBlock& at, Vector expected)
+      : reference_(k.level.plane(at.pair.reference)),
+        block_(read_block(k.level, at)),
+        corner_{8 * at.column, 8 * at.row},
         expected_(expected),
-        range_(divide_up(k.range, 1 << k.level)) {
-    unweigh(block_, pair.weight_scale, pair.weight_offset);
-  }
+        range_(range_of(k)) {}
 
   // Tries vector_of(lane) in every lane, and says whether one was better than the best so far.
   template <class F>
@@ -44,8 +74,6 @@ class Matcher {
   }
 
   [[nodiscard]] DEVICE Vector best() const { return best_; }
-  [[nodiscard]] DEVICE int cost() const { return cost_; }
-  [[nodiscard]] DEVICE int range() const { return range_; }
 
  private:
   Plane reference_;

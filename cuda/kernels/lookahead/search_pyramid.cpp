@@ -7,51 +7,61 @@ namespace {
 
 constexpr int kMaxIterations = 4;
 
-// Lanes try the nine nearest parents' vectors, where the same nine places were heading in an earlier
-// picture, the positions around the own parent's vector, and zero.
-DEVICE void search_candidates(const SearchPyramid& k, const SearchPyramid::Pair& pair, int x, int y,
-                              Vector inherited, Matcher& matcher) {
-  const IntegerPel* parents = pair.field + k.level * k.geometry.macroblocks();
-  const auto near = [&](const IntegerPel* field, int level, int column, int row, int index) {
-    return field[clip3(0, k.rows_at(level) - 1, row + ring_y(index)) * k.columns_at(level) +
-                 clip3(0, k.columns_at(level) - 1, column + ring_x(index))];
+// The vector at a place of a field, or at the nearest place that the field has.
+DEVICE IntegerPel vector_near(const IntegerPel* field, int columns, int rows, int column, int row) {
+  return field[clip3(0, rows - 1, row) * columns + clip3(0, columns - 1, column)];
+}
+
+// That of the block's parent at 8, or of one of the eight around it.
+DEVICE Vector inherit(const SearchPyramid& k, const PyramidBlock& at, int index) {
+  const IntegerPel parent =
+      vector_near(at.pair.field + k.level.number * k.geometry.macroblocks(), (k.level.columns + 1) >> 1,
+                  (k.level.rows + 1) >> 1, (at.column >> 1) + ring_x(index), (at.row >> 1) + ring_y(index));
+  return {2 * parent.x, 2 * parent.y};
+}
+
+// Where the same nine places were heading in an earlier picture.
+DEVICE Vector follow_tendency(const SearchPyramid& k, const PyramidBlock& at, int index) {
+  if (at.pair.tendency == nullptr) return {0, 0};
+  const int shift = k.level.number - 1;
+  const IntegerPel earlier =
+      vector_near(at.pair.tendency, k.geometry.columns, k.geometry.rows, (at.column << shift) + ring_x(index),
+                  (at.row << shift) + ring_y(index));
+  const auto scaled = [&](int part) {
+    return (part * at.pair.tendency_scale + (128 << shift)) >> (8 + shift);
   };
+  return {scaled(earlier.x), scaled(earlier.y)};
+}
+
+// Lanes try the nine nearest parents' vectors, the positions around the own parent's vector, the nine
+// tendencies, and zero. All lanes work out all kinds, so that they wait for memory only once.
+DEVICE Vector best_vector(const SearchPyramid& k, const PyramidBlock& at) {
+  const auto index_of = [](int lane) { return lane < 9 ? lane : lane < 17 ? lane - 9 : lane - 17; };
+  const auto parents = per_lane([&](int lane) { return inherit(k, at, index_of(lane)); });
+  const auto tendencies = per_lane([&](int lane) { return follow_tendency(k, at, index_of(lane)); });
+  const Vector inherited{from_lane(per_lane([&](int lane) { return parents[lane].x; }), 8),
+                         from_lane(per_lane([&](int lane) { return parents[lane].y; }), 8)};
+  Matcher matcher(k, at, inherited);
   matcher.improve([&](int lane) {
-    if (lane < 9) {
-      const IntegerPel parent = near(parents, k.level + 1, x / 2, y / 2, lane);
-      return Vector{2 * parent.x, 2 * parent.y};
-    }
-    if (lane < 17) return Vector{inherited.x + ring_x(lane - 9), inherited.y + ring_y(lane - 9)};
-    if (lane >= 26 || pair.tendency == nullptr) return Vector{0, 0};
-    const int shift = k.level - 1;
-    const IntegerPel earlier = near(pair.tendency, 1, x << shift, y << shift, lane - 17);
-    const auto scaled = [&](int part) {
-      return (part * pair.tendency_scale + (128 << shift)) >> (8 + shift);
-    };
-    return Vector{scaled(earlier.x), scaled(earlier.y)};
+    const Vector around{inherited.x + ring_x(index_of(lane)), inherited.y + ring_y(index_of(lane))};
+    return lane < 9 ? parents[lane] : lane < 17 ? around : lane < 26 ? tendencies[lane] : Vector{0, 0};
   });
   // The inherited vector has already beaten all the positions around it.
-  if (matcher.best().x == inherited.x && matcher.best().y == inherited.y) return;
+  if (matcher.best().x == inherited.x && matcher.best().y == inherited.y) return inherited;
   for (int i = 0; i < kMaxIterations; ++i) {
     const Vector centre = matcher.best();
     matcher.improve([&](int lane) { return Vector{centre.x + lane % 6 - 2, centre.y + lane / 6 - 2}; });
     if (magnitude(matcher.best().x - centre.x) < 2 && magnitude(matcher.best().y - centre.y) < 2) break;
   }
+  return matcher.best();
 }
 
 DEVICE void search_pyramid(const SearchPyramid& k, NoScratch&, int item) {
-  const SearchPyramid::Pair& pair = k.pairs[item / k.blocks()];
-  const int block = item % k.blocks();
-  const int x = block % k.columns_at(k.level);
-  const int y = block / k.columns_at(k.level);
-  const int level_size = k.geometry.macroblocks();
-  const IntegerPel parent = pair.field[k.level * level_size + y / 2 * k.columns_at(k.level + 1) + x / 2];
-  const Vector inherited{2 * parent.x, 2 * parent.y};
-  Matcher matcher(k, pair, x, y, inherited);
-  search_candidates(k, pair, x, y, inherited, matcher);
+  const PyramidBlock at(k, item);
+  const Vector best = best_vector(k, at);
   once([&] {
-    pair.field[(k.level - 1) * level_size + block] = {static_cast<int16_t>(matcher.best().x),
-                                                      static_cast<int16_t>(matcher.best().y)};
+    at.pair.field[(k.level.number - 1) * k.geometry.macroblocks() + at.index] = {
+        static_cast<int16_t>(best.x), static_cast<int16_t>(best.y)};
   });
 }
 

@@ -22,7 +22,7 @@ struct Scratch {
 // The best of the vectors from `first` downwards, for the block at `corner`.
 DEVICE Position match_strip(const Block8& block, const Plane& reference, Vector corner, Vector first,
                             int range) {
-  const SkewedRows rows(reference.at(clip3(-8, reference.width, corner.x + first.x), 0), reference.stride);
+  const SkewedRows rows(reference, clip3(-8, reference.width, corner.x + first.x), 0);
   int sads[kStripLength] = {};
   UNROLL for (int line = 0; line < kStripLength + 7; ++line) {
     const Bytes8 samples = rows.eight(clip3(0, reference.height - 1, corner.y + first.y + line));
@@ -41,14 +41,12 @@ DEVICE Position match_strip(const Block8& block, const Plane& reference, Vector 
 }
 
 DEVICE void search_window(const SearchWindow& k, Scratch& scratch, int item) {
-  const SearchPyramid::Pair& pair = k.pairs[item / k.blocks()];
-  const int index = item % k.blocks();
-  const Vector corner{8 * (index % k.columns_at(k.level)), 8 * (index / k.columns_at(k.level))};
-  const int range = lesser(kReach, divide_up(k.range, 1 << k.level));
+  const PyramidBlock at(k, item);
+  const Vector corner{8 * at.column, 8 * at.row};
+  const int range = lesser(kReach, range_of(k));
   each_warp<kWarps>([&](int warp) {
-    Block8 block = load_block8(k.geometry.pyramid(pair.source, k.level), corner.x, corner.y);
-    unweigh(block, pair.weight_scale, pair.weight_offset);
-    const Plane reference = k.geometry.pyramid(pair.reference, k.level);
+    const Block8 block = read_block(k.level, at);
+    const Plane reference = k.level.plane(at.pair.reference);
     const int top = 2 * kStripLength * warp - range;
     // Nothing beats a block that has not changed.
     const bool still = sad_8x8(block, reference, corner.x, corner.y) == 0;
@@ -65,7 +63,7 @@ DEVICE void search_window(const SearchWindow& k, Scratch& scratch, int item) {
   first_warp([&] {
     const int best = cheapest(per_lane([&](int lane) { return scratch.best[lane % kWarps]; })).index();
     once([&] {
-      pair.field[(k.level - 1) * k.geometry.macroblocks() + index] = {
+      at.pair.field[(k.level.number - 1) * k.geometry.macroblocks() + at.index] = {
           static_cast<int16_t>(best % kIndexStride - range),
           static_cast<int16_t>(best / kIndexStride - range)};
     });

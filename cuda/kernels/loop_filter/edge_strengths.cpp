@@ -73,8 +73,8 @@ DEVICE int edge_strength(const DeriveEdgeStrengths& k, int column, int row, int 
 }
 
 DEVICE void derive_edge_strengths(const DeriveEdgeStrengths& k, NoScratch&, int macroblock) {
-  const int column = macroblock % k.layout.geometry.columns;
-  const int row = macroblock / k.layout.geometry.columns;
+  const int column = k.layout.geometry.column_of(macroblock);
+  const int row = k.layout.geometry.row_of(macroblock);
   const int qp = effective_qp(k, column, row);
   const uint32_t still =
       ballot([&](int lane) { return lane < 4 && h264::is_still(k.motion[macroblock], lane); });

@@ -36,22 +36,23 @@ DEVICE Block8 load_block8(const Plane& plane, int x, int y) {
   return block;
 }
 
-// Rows that start at any byte, read as aligned words. The stride is a multiple of four.
+// Rows that start at any byte, read as aligned words.
 class SkewedRows {
  public:
-  DEVICE SkewedRows(const uint8_t* corner, int stride)
-      : skew_(static_cast<int>(reinterpret_cast<uintptr_t>(corner) & 3)),
-        first_(corner - skew_),
-        stride_(stride) {}
+  // The first row starts `offset` bytes from `origin`, which is aligned to four bytes, as the stride is.
+  DEVICE SkewedRows(const uint8_t* origin, int offset, int stride)
+      : skew_(offset), first_(origin + (offset & ~3)), stride_(stride) {}
+  DEVICE SkewedRows(const Plane& plane, int x, int y)
+      : SkewedRows(plane.origin, y * plane.stride + x, plane.stride) {}
 
   [[nodiscard]] DEVICE uint32_t four(int y, int word = 0) const {
-    const uint8_t* at = first_ + (y * stride_ + 4 * word);
+    const uint8_t* at = first_ + y * stride_ + 4 * word;
     return bytes_from(load<uint32_t>(at), load<uint32_t>(at + 4), skew_);
   }
   [[nodiscard]] DEVICE Bytes8 eight(int y) const { return {four(y, 0), four(y, 1)}; }
   // Samples 0 to 3 and, in the low byte of `high`, sample 4.
   [[nodiscard]] DEVICE Bytes8 five(int y) const {
-    return {four(y), load<uint32_t>(first_ + (y * stride_ + 4)) >> (8 * skew_)};
+    return {four(y), bytes_from(load<uint32_t>(first_ + y * stride_ + 4), 0, skew_)};
   }
 
  private:
@@ -62,7 +63,7 @@ class SkewedRows {
 
 // The SAD against the block at (x, y) of a plane, which may lie anywhere outside it.
 DEVICE int sad_8x8(const Block8& block, const Plane& plane, int x, int y) {
-  const SkewedRows other(plane.at(clip3(-8, plane.width, x), clip3(-8, plane.height, y)), plane.stride);
+  const SkewedRows other(plane, clip3(-8, plane.width, x), clip3(-8, plane.height, y));
   int total = 0;
   UNROLL for (int row = 0; row < 8; ++row) total = sad8(block.rows[row], other.eight(row), total);
   return total;
@@ -74,13 +75,13 @@ DEVICE int satd_4x4_by_products(const Block4& a, const Block4& b) {
   UNROLL for (int u = 0; u < 4; ++u) {
     const int second = u % 2 == 0 ? 1 : -1;
     const int third = u < 2 ? 1 : -1;
-    const uint32_t basis = pack4(1, second, third, second * third);
-    const uint32_t negated = pack4(-1, -second, -third, -second * third);
+    const uint32_t basis = weights4(1, second, third, second * third);
+    const uint32_t negated = weights4(-1, -second, -third, -second * third);
     int rows[4];
     UNROLL for (int y = 0; y < 4; ++y) rows[y] = dot4(b.rows[y], negated, dot4(a.rows[y], basis, 0));
     // |s + t| + |s - t| is twice the larger magnitude, which saves the last butterflies.
-    total += greater(magnitude(rows[0] + rows[1]), magnitude(rows[2] + rows[3])) +
-             greater(magnitude(rows[0] - rows[1]), magnitude(rows[2] - rows[3]));
+    total += greater(distance(rows[0], -rows[1]), distance(rows[2], -rows[3])) +
+             greater(distance(rows[0], rows[1]), distance(rows[2], rows[3]));
   }
   return total;
 }
@@ -141,18 +142,20 @@ DEVICE uint32_t blend4(uint32_t first, uint32_t second, int second_weight) {
 
 // Applies the explicit weight and offset of a fade to four samples (8.4.2.3.2).
 DEVICE uint32_t weigh4(uint32_t samples, int scale, int offset) {
-  const auto one = [&](int i) { return clip_sample(((byte_of(samples, i) * scale + 32) >> 6) + offset); };
-  return pack4(one(0), one(1), one(2), one(3));
+  const auto one = [&](int i) { return times_byte(scale, samples, i, 32 + 64 * offset) >> 6; };
+  return clip4(one(0), one(1), one(2), one(3));
 }
 
-// Takes a fade off a block, so that it can be matched against the reference as it is.
+// Takes a fade off four samples, so that they can be matched against the reference as it is.
+DEVICE uint32_t unweigh4(uint32_t samples, int scale, int offset) {
+  const auto inverse = static_cast<int>(64U * 64 / static_cast<uint32_t>(greater(scale, 1)));
+  return weigh4(samples, inverse, -offset * inverse / 64);
+}
+
 DEVICE void unweigh(Block8& block, int scale, int offset) {
   if (scale == 64 && offset == 0) return;
-  const int inverse = 64 * 64 / greater(scale, 1);
-  UNROLL for (Bytes8& row : block.rows) {
-    row = {weigh4(row.low, inverse, -offset * inverse / 64),
-           weigh4(row.high, inverse, -offset * inverse / 64)};
-  }
+  UNROLL for (Bytes8& row : block.rows)
+      row = {unweigh4(row.low, scale, offset), unweigh4(row.high, scale, offset)};
 }
 
 // The length in bits of a signed Exp-Golomb code, se(v), which stands for what a vector difference costs.

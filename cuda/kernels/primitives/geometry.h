@@ -5,6 +5,7 @@
 
 #include <cstddef>
 
+#include "cuda/kernels/primitives/divisor.h"
 #include "cuda/kernels/primitives/plane.h"
 
 namespace cudah264 {
@@ -21,6 +22,8 @@ struct Geometry {
   int chroma_bytes;
   int chroma_side;  // Of a macroblock: 8, or 16 in 4:4:4.
   int phase_bytes;  // From a plane to the one that lies half a sample to its right.
+  Divisor by_columns;
+  Divisor by_macroblocks;
 
   static Geometry of(int columns, int rows, bool full_chroma = false) {
     const int chroma_side = full_chroma ? 16 : 8;
@@ -34,7 +37,9 @@ struct Geometry {
             .luma_bytes = luma_bytes,
             .chroma_bytes = chroma_stride * (chroma_side * rows + 2 * kMargin),
             .chroma_side = chroma_side,
-            .phase_bytes = full_chroma ? 3 * luma_bytes : luma_bytes};
+            .phase_bytes = full_chroma ? 3 * luma_bytes : luma_bytes,
+            .by_columns = Divisor::of(columns),
+            .by_macroblocks = Divisor::of(columns * rows)};
   }
 
   [[nodiscard]] PORTABLE bool full_chroma() const { return chroma_side == 16; }
@@ -42,6 +47,10 @@ struct Geometry {
   [[nodiscard]] PORTABLE int full_planes() const { return full_chroma() ? 3 : 1; }
 
   [[nodiscard]] PORTABLE int macroblocks() const { return columns * rows; }
+  [[nodiscard]] PORTABLE int row_of(int macroblock) const { return macroblock / by_columns; }
+  [[nodiscard]] PORTABLE int column_of(int macroblock) const {
+    return macroblock - row_of(macroblock) * columns;
+  }
   [[nodiscard]] size_t picture_bytes() const { return size_t{2} * chroma_bytes + luma_bytes; }
   [[nodiscard]] size_t source_bytes() const { return picture_bytes() + pyramid_bytes(kPyramidLevels); }
   [[nodiscard]] size_t reference_bytes() const { return picture_bytes() + size_t{3} * phase_bytes; }
@@ -64,11 +73,13 @@ struct Geometry {
   }
   // Luma halved `level` times, from 1.
   [[nodiscard]] PORTABLE Plane pyramid(uint8_t* buffer, int level) const {
-    const int stride = pyramid_stride(level);
-    return {buffer + (2 * chroma_bytes + luma_bytes + pyramid_bytes(level - 1) + kMargin * stride + kMargin),
-            stride, 16 * columns >> level, 16 * rows >> level};
+    return {buffer + pyramid_origin(level), pyramid_stride(level), 16 * columns >> level, 16 * rows >> level};
   }
 
+  [[nodiscard]] PORTABLE int pyramid_origin(int level) const {
+    return 2 * chroma_bytes + luma_bytes + pyramid_bytes(level - 1) + kMargin * pyramid_stride(level) +
+           kMargin;
+  }
   [[nodiscard]] PORTABLE int pyramid_stride(int level) const {
     return round_up((16 * columns >> level) + 2 * kMargin, 16);
   }

@@ -18,7 +18,10 @@ struct Place {
   DEVICE Place(const CurrentPicture& picture, int column, int row)
       : Place(picture, column, row, picture.qps[row * picture.geometry.columns + column]) {}
   DEVICE Place(const CurrentPicture& picture, int macroblock)
-      : Place(picture, macroblock % picture.geometry.columns, macroblock / picture.geometry.columns) {}
+      : column(picture.geometry.column_of(macroblock)),
+        row(picture.geometry.row_of(macroblock)),
+        index(macroblock),
+        qp(picture.qps[macroblock]) {}
 
   // The same macroblock in one of the full planes, where Cb and Cr have chroma's QP.
   [[nodiscard]] DEVICE Place in_plane(int plane) const {

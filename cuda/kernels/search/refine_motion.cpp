@@ -10,10 +10,10 @@ namespace {
 DEVICE void refine_motion(const RefineMotion& k, NoScratch&, int item) {
   const CurrentPicture& picture = k.picture;
   const int macroblocks = picture.geometry.macroblocks();
-  const int search = item / macroblocks;
+  const int search = item / picture.geometry.by_macroblocks;
   const int list = k.references.list_of(search);
   const int ref = k.references.ref_of(search);
-  const Place place(picture, item % macroblocks);
+  const Place place(picture, item - search * macroblocks);
   const IntegerPelMatch* matches = k.integer_matches + search * macroblocks;
   const QuarterPel start = matches[place.index].vectors[0];
 
@@ -36,12 +36,13 @@ DEVICE void refine_motion(const RefineMotion& k, NoScratch&, int item) {
   const bool reachable = k.limits.allows(place.row, predictor.x, predictor.y);
   const auto starts =
       per_lane([&](int lane) { return Motion::of(ref, lane >= 16 && reachable ? predictor : start); });
-  const SubpelSearch subpel(picture, k.references, k.limits, place);
+  const SubpelSearch subpel(picture, k.limits, place);
   // Where the two sources match exactly, so does the vector, however coarsely the reference was coded.
   const bool exact = sad == 0 && k.good_match.for_subpel_steps > 0;
+  const Reference reference = k.references.entries[list][ref];
   const auto best = subpel.refine(
       0, starts, 0, exact ? 0 : k.subpel_rounds,
-      [&](int lane, Motion motion) { return subpel.predict(lane, list, motion); }, side_cost,
+      [&](int lane, Motion motion) { return subpel.predict(lane, reference, motion); }, side_cost,
       {place.sad_of(k.good_match.for_subpel_steps), place.sad_of(k.good_match.for_diagonal_steps)});
   each_lane([&](int lane) {
     const Motion motion = best[lane].motion;
@@ -53,6 +54,6 @@ DEVICE void refine_motion(const RefineMotion& k, NoScratch&, int item) {
 
 }  // namespace
 
-WARP_KERNEL(RefineMotion, NoScratch, refine_motion)
+BOUNDED_KERNEL(RefineMotion, NoScratch, 1, /*resident=*/32, refine_motion)
 
 }  // namespace cudah264

@@ -17,7 +17,7 @@ using RankedLine = Ranked<2048>;
 // The best position in column `dx` of the window, from line `top` to line `bottom`.
 DEVICE RankedLine search_column(const Rows& source, const Plane& reference, const Place& place, int dx,
                                 int top, int bottom) {
-  const SkewedRows rows(reference.at(16 * place.column + dx, 16 * place.row + top), reference.stride);
+  const SkewedRows rows(reference, 16 * place.column + dx, 16 * place.row + top);
   const int height = bottom - top + 16;
   const int column_cost = place.sad_of(signed_code_bits(4 * dx));
   RankedLine best = RankedLine::none();
@@ -42,8 +42,8 @@ DEVICE RankedLine search_column(const Rows& source, const Plane& reference, cons
 
 DEVICE void search_full(const SearchFull& k, NoScratch&, int item) {
   const CurrentPicture& picture = k.picture;
-  const int search = item / picture.geometry.macroblocks();
-  const Place place(picture, item % picture.geometry.macroblocks());
+  const int search = item / picture.geometry.by_macroblocks;
+  const Place place(picture, item - search * picture.geometry.macroblocks());
   const SearchedSource& from = k.sources[search];
   const Plane reference = picture.geometry.luma(from.samples);
   const int x = 16 * place.column;

@@ -186,8 +186,8 @@ DEVICE void search_reference(const SearchIntegerPel& k, const Place& place, int 
 
 DEVICE void search_integer_pel(const SearchIntegerPel& k, NoScratch&, int item) {
   const int macroblocks = k.picture.geometry.macroblocks();
-  const int turn = item / macroblocks;
-  const Place place(k.picture, item % macroblocks);
+  const int turn = item / k.picture.geometry.by_macroblocks;
+  const Place place(k.picture, item - turn * macroblocks);
   const int list = k.further ? int{turn + 1 >= k.lengths[0]} : turn;
   const int nearest = list * k.lengths[0];
   search_reference(k, place, k.further ? turn + 1 + list : nearest,

@@ -23,15 +23,14 @@ struct GoodCosts {
 
 class SubpelSearch {
  public:
-  DEVICE SubpelSearch(const CurrentPicture& picture, const ReferenceLists& references,
-                      const VectorLimits& limits, const Place& place)
-      : geometry_(picture.geometry), references_(references), limits_(limits), place_(place) {
+  DEVICE SubpelSearch(const CurrentPicture& picture, const VectorLimits& limits, const Place& place)
+      : geometry_(picture.geometry), limits_(limits), place_(place) {
     const Plane luma = picture.geometry.luma(picture.source);
     source_ = per_lane([&](int lane) { return load_block4(luma.at(x_of(lane), y_of(lane)), luma.stride); });
   }
 
-  [[nodiscard]] DEVICE Block4 predict(int lane, int list, Motion motion) const {
-    return predict_block(geometry_, references_.entries[list][motion.ref()], x_of(lane), y_of(lane), motion);
+  [[nodiscard]] DEVICE Block4 predict(int lane, const Reference& reference, Motion motion) const {
+    return predict_block(geometry_, reference, x_of(lane), y_of(lane), motion);
   }
 
   // The SATD of each lane's partition.
@@ -47,9 +46,10 @@ class SubpelSearch {
     return sums;
   }
 
-  // Starts from the better of the two halves' `starts`, which are within reach. Rounds from `first_round`
-  // try a pair of opposite steps each: across and down by a half, then by a quarter, then the diagonals.
-  // prediction_of(lane, motion) gives a block, and side_cost(lane, motion) what else the motion costs.
+  // Starts from the better of the two halves' `starts`, which are within reach and have one reference. Rounds
+  // from `first_round` try a pair of opposite steps each: across and down by a half, then by a quarter, then
+  // the diagonals. prediction_of(lane, motion) gives a block, and side_cost(lane, motion) what else the
+  // motion costs.
   template <class Predict, class SideCost>
   [[nodiscard]] DEVICE Lanes<Trial> refine(int shape, const Lanes<Motion>& starts, int first_round,
                                            int rounds, Predict prediction_of, SideCost side_cost,
@@ -57,14 +57,15 @@ class SubpelSearch {
     auto best = per_lane([&](int lane) { return Trial{starts[lane], kUnaffordable}; });
     NO_UNROLL for (int i = -1; i < rounds; ++i) {
       const int round = first_round + i;
-      const int kind = round < 2 ? round : (round - 2) % 4;
-      const int step = i < 0 ? 0 : round < 2 ? 2 : 1;
-      const int dx = kind == 1 ? 0 : step;
-      const int dy = kind == 0 ? 0 : kind == 3 ? -step : step;
+      // A digit for each step: none, the two halves, and the four quarters.
+      const int digit = i < 0 ? 0 : round < 2 ? 1 + round : 3 + ((round - 2) & 3);
+      const int dx = (0x1101020 >> (4 * digit)) & 3;
+      const int dy = ((0x0221311 >> (4 * digit)) & 3) - 1;
       const auto words = per_lane([&](int lane) {
         const Motion from = best[lane].motion;
-        const int x = from.x() + (lane < 16 ? dx : -dx);
-        const int y = from.y() + (lane < 16 ? dy : -dy);
+        const int sign = 1 - 2 * (lane / 16);
+        const int x = from.x() + sign * dx;
+        const int y = from.y() + sign * dy;
         return limits_.allows(place_.row, x, y) ? Motion::of(from.ref(), x, y).word : from.word;
       });
       const auto satds = satd(shape, [&](int lane) { return prediction_of(lane, Motion{words[lane]}); });
@@ -88,7 +89,6 @@ class SubpelSearch {
   [[nodiscard]] DEVICE int y_of(int lane) const { return 16 * place_.row + h264::block_y(lane & 15); }
 
   const Geometry& geometry_;
-  const ReferenceLists& references_;
   const VectorLimits& limits_;
   const Place& place_;
   Lanes<Block4> source_;
