@@ -207,12 +207,14 @@ void PictureStages::propose() {
                               .limits = vector_limits(),
                               .residual = residual_for_pricing(),
                               .prices = settings_.prices.modes,
-                              .subpel_rounds = effort_.subpel_rounds,
+                              .split_rounds = effort_.split_rounds,
                               .bipred_rounds = effort_.bipred_rounds,
                               .split_shapes = effort_.split_shapes,
+                              .split_bits = effort_.split_bits,
                               .priced_options = effort_.priced_options,
                               .quiet_saving = effort_.quiet_saving,
                               .splits_always = effort_.splits_always,
+                              .estimates_levels = effort_.estimates_levels,
                               .integer_matches = workspace_.integer_matches,
                               .subpel_matches = workspace_.subpel_matches,
                               .proposals = workspace_.proposals},
@@ -248,7 +250,8 @@ void PictureStages::commit() {
                             .motion = workspace_.output.motion,
                             .decisions = workspace_.decisions,
                             .tickets = &workspace_.output.totals->commit_tickets};
-  launch_in_mode(kernel, kernel.items());
+  effort_.estimates_levels ? queue_.launch(CommitByEstimate{kernel}, kernel.items())
+                           : launch_in_mode(kernel, kernel.items());
 }
 
 void PictureStages::polish() {

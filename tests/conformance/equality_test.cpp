@@ -165,12 +165,15 @@ TEST_F(GpuBytes, EqualTheCpusOnSmallPicturesSideBySide) {
   files.options.zero_latency = false;
   files.options.measure_psnr = true;
   files.options.rate.mode = RateMode::ConstantQuality;
+  Case quick = files;  // Its B pictures are committed by estimate.
+  quick.name = "quick B pictures";
+  quick.options.preset = Preset::Medium;
   Case fade = make_case("fade", Content::Fade, 64, 48, 3);
   fade.options.search = SearchMethod::Full;
   fade.options.search_range = 16;
   const Case noise = make_case("noise", Content::Noise, 32, 32, 2, 0);
 
-  std::vector<Case> cases = {live, files, fade, noise};
+  std::vector<Case> cases = {live, files, quick, fade, noise};
   for (const Mode mode : {k444, kLossless420, kLossless444}) {
     cases.push_back(make_case("High 4:4:4", Content::Moving, 38, 34, 3, 20, mode));
     cases.back().options.preset = Preset::Veryslow;

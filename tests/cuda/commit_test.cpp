@@ -45,6 +45,8 @@ class Committing : public SceneRig {
       }
       proposal.likely_option = between(0, 2);
       proposal.error_bias = between(-300, 300);
+      proposal.estimate_bias = proposal.costs[proposal.likely_option] -
+                               plain_estimate(macroblock, proposal.options[proposal.likely_option]).coded;
       proposal.intra_cost = between(0, 5) == 0 ? proposal.costs[0] : kUnaffordable;
       proposal.intra_type = static_cast<int>(h264::MbType::Intra16x16);
       provisional[macroblock] = proposal.options[proposal.likely_option];
@@ -70,7 +72,7 @@ class Committing : public SceneRig {
                               .motion = zeros<MacroblockMotion>(kCount),
                               .decisions = zeros<Decision>(kCount),
                               .tickets = zeros<uint32_t>(1)};
-    launch(kernel, kernel.items());
+    estimates_levels ? launch(CommitByEstimate{kernel}, kernel.items()) : launch(kernel, kernel.items());
     const auto motion = fetch(kernel.motion, kCount);
     const auto decisions = fetch(kernel.decisions, kCount);
     for (int macroblock = 0; macroblock < kCount; ++macroblock) {
@@ -85,6 +87,7 @@ class Committing : public SceneRig {
   }
 
   QuietSaving quiet_saving = QuietSaving::None;
+  bool estimates_levels = false;
   std::map<Kind, int> wins;
 
  private:
@@ -178,6 +181,10 @@ class Committing : public SceneRig {
                                                                  qps[macroblock]));
       return {error, error};
     }
+    if (estimates_levels && std::ranges::count(proposal.options, motion) == 0) {
+      const plain::Residual estimate = plain_estimate(macroblock, motion);
+      return {std::clamp(estimate.coded + proposal.estimate_bias, 0, estimate.dropped), estimate.dropped};
+    }
     const plain::Residual quantised = plain_residual(macroblock, motion);
     return {quantised.coded, quantised.dropped};
   }
@@ -225,6 +232,17 @@ TEST_P(Committing, TheWavefrontChoosesWhatAPlainPassInRasterOrderDoes) {
   for (const h264::SliceType slice_type : {h264::SliceType::P, h264::SliceType::B}) {
     for (const auto& [columns, rows] : {std::pair{kAcross, kDown}, {3, 2}, {4, 3}}) {
       make_picture(slice_type);
+      ASSERT_NO_FATAL_FAILURE(check_picture(columns, rows)) << "tiles of " << columns << "x" << rows;
+    }
+  }
+  EXPECT_EQ(wins.size(), 5U) << "each kind of choice should win somewhere";
+}
+
+TEST_P(Committing, AnEstimateOfTheLevelsStandsInForTheQuantiser) {
+  estimates_levels = true;
+  for (const int noise : {3, 6, 9}) {
+    for (const auto& [columns, rows] : {std::pair{kAcross, kDown}, {3, 2}}) {
+      make_picture(h264::SliceType::B, noise);
       ASSERT_NO_FATAL_FAILURE(check_picture(columns, rows)) << "tiles of " << columns << "x" << rows;
     }
   }

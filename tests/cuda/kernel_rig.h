@@ -135,6 +135,11 @@ class SceneRig : public KernelRig {
                            qps[macroblock], residual, table);
   }
 
+  [[nodiscard]] plain::Residual plain_estimate(int macroblock, const h264::MacroblockMotion& motion) const {
+    return plain::estimate(plain::read(source, macroblock), plain::predict(frames, macroblock, motion),
+                           qps[macroblock], residual);
+  }
+
   const Geometry geometry = Geometry::of(kAcross, kDown);
   const ModePrices prices = prices_for(true).modes;
   ResidualCoding residual{.prices = prices_for(true).residual,

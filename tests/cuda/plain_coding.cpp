@@ -246,6 +246,8 @@ struct Quantiser {
   }
 };
 
+int weighed(int cost, int weight) { return cost + cost / 16 * (weight - 256) / 16; }
+
 // In 256ths: how much more the error counts for the roughness that the prediction's quadrants lack.
 int texture_weight(const Pixels& source, const Pixels& prediction, int strength) {
   int lost[4] = {};
@@ -357,7 +359,6 @@ h264::QuarterPel guess(const Geometry& geometry, int macroblock,
 Residual quantise(const Pixels& source, const Pixels& prediction, MacroblockQp qp,
                   const ResidualCoding& coding, const PriceTable& table) {
   const int weight = texture_weight(source, prediction, coding.texture_weight);
-  const auto weighed = [&](int cost) { return cost + cost / 16 * (weight - 256) / 16; };
   qp.bit_cost = qp.bit_cost * 256 / weight;
   const Quantiser quantiser{source, prediction, qp, coding.prices, table};
   const Group small = quantiser.luma_4x4();
@@ -368,7 +369,29 @@ Residual quantise(const Pixels& source, const Pixels& prediction, MacroblockQp q
   all.add(use_8x8 ? large : small);
   const int overhead = quantiser.cost(coding.prices.any_levels);
   return {all.if_worth(overhead).levels, use_8x8,
-          weighed(std::min(dropped, all.dropped + all.change + overhead)), weighed(dropped)};
+          weighed(std::min(dropped, all.dropped + all.change + overhead), weight), weighed(dropped, weight)};
+}
+
+Residual estimate(const Pixels& source, const Pixels& prediction, const MacroblockQp& qp,
+                  const ResidualCoding& coding) {
+  const Quantiser quantiser{source, prediction, qp, coding.prices, {}};
+  int coded = 0;
+  int dropped = 0;
+  for (int plane = 0; plane < 3; ++plane) {
+    for (int block = 0; block < (plane == 0 ? 16 : 4); ++block) {
+      int kept = quantiser.cost(8);
+      int error = 0;
+      for (const int value : quantiser.scan_4x4(plane, block)) {
+        const int as_level = quantiser.cost(48) + quantiser.cost(24) / 64 * std::min(std::abs(value), 511);
+        kept += std::min(as_level, dropped_error(value));
+        error += dropped_error(value);
+      }
+      coded += std::min(kept, error);
+      dropped += error;
+    }
+  }
+  const int weight = texture_weight(source, prediction, coding.texture_weight);
+  return {.coded = weighed(coded, weight), .dropped = weighed(dropped, weight)};
 }
 
 }  // namespace cudah264::plain

@@ -59,4 +59,8 @@ struct Residual {
 Residual quantise(const Pixels& source, const Pixels& prediction, MacroblockQp qp,
                   const ResidualCoding& coding, const PriceTable& table);
 
+// What estimate_residual() gives, which has no levels.
+Residual estimate(const Pixels& source, const Pixels& prediction, const MacroblockQp& qp,
+                  const ResidualCoding& coding);
+
 }  // namespace cudah264::plain

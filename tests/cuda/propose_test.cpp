@@ -49,11 +49,13 @@ class Proposing : public SceneRig {
                               .limits = kLimits,
                               .residual = residual,
                               .prices = prices,
-                              .subpel_rounds = 4,
+                              .split_rounds = 4,
                               .bipred_rounds = 0,
                               .split_shapes = split_shapes,
+                              .split_bits = split_bits,
                               .priced_options = kMaxOptions,
                               .quiet_saving = quiet_saving,
+                              .estimates_levels = true,
                               .integer_matches = upload(integer_matches),
                               .subpel_matches = upload(subpel_matches),
                               .proposals = zeros<Proposal>(kCount)};
@@ -92,6 +94,7 @@ class Proposing : public SceneRig {
     return best;
   }
 
+  int split_bits = 1;
   std::vector<IntegerPelMatch> integer_matches;
   std::vector<SubpelMatch> subpel_matches;
 };
@@ -110,6 +113,7 @@ TEST_P(Proposing, CandidatesNearTheBestSatdAreListedInOrderWithTheirPlainCosts) 
   const std::vector<Proposal> proposals = propose(0);
 
   int listed = 0;
+  int with_levels = 0;
   for (int macroblock = 0; macroblock < kCount; ++macroblock) {
     SCOPED_TRACE(macroblock);
     const Proposal& proposal = proposals[macroblock];
@@ -133,7 +137,12 @@ TEST_P(Proposing, CandidatesNearTheBestSatdAreListedInOrderWithTheirPlainCosts) 
     EXPECT_EQ(proposal.likely_satd, least);
     EXPECT_EQ(proposal.likely_cost, std::ranges::min(totals));
     EXPECT_EQ(proposal.likely_option, std::ranges::min_element(totals) - totals.begin());
+    const int estimate = plain_estimate(macroblock, proposal.options[proposal.likely_option]).coded;
+    EXPECT_EQ(proposal.estimate_bias,
+              proposal.likely_has_levels() ? proposal.costs[proposal.likely_option] - estimate : 0);
+    with_levels += int{proposal.likely_has_levels()};
   }
+  EXPECT_GT(with_levels, 0);
   EXPECT_GT(listed, kCount);
   EXPECT_LT(listed, 3 * kCount);
 }
@@ -163,6 +172,10 @@ TEST_P(Proposing, PartitionsThatMoveApartGetTheirOwnVectorsAndReferences) {
     EXPECT_EQ(proposal.options[proposal.likely_option], motion[macroblock]) << "macroblock " << macroblock;
     EXPECT_EQ(proposal.costs[proposal.likely_option], 0) << "macroblock " << macroblock;
   }
+
+  split_bits = 100'000;  // More than any partition can save.
+  for (const Proposal& proposal : propose(3))
+    EXPECT_EQ(h264::shape_of(proposal.options[proposal.likely_option]), 0);
 }
 
 TEST_P(Proposing, AQuietMacroblocksSquaredErrorComesNearItsQuantisedCost) {

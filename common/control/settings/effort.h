@@ -30,16 +30,22 @@ enum class QuietSaving : uint8_t {
 struct Effort {
   // How many pairs of opposite positions are tried around a vector: two at half pixels, and then quarters.
   int subpel_rounds;
+  // The same for each partition's vector.
+  int split_rounds;
   // The same for each vector of a bi-predicted pair, with the other held still.
   int bipred_rounds;
   // How many of the shapes 16x8, 8x16 and 8x8 are refined, the most promising first.
   int split_shapes;
+  // How many bits of SAD each of a shape's integer-pel matches must save for it to promise anything.
+  int split_bits;
   // Whether they are refined even where their integer-pel matches promise nothing.
   bool splits_always;
   // How many of the searched candidates are priced by rate and distortion, up to 4.
   int priced_options;
   // How many of the neighbours' motions the commit stage tries beside skip, up to 2.
   int neighbour_options;
+  // Whether it estimates their levels' cost and does not quantise. This is only for lossy 4:2:0.
+  bool estimates_levels;
   // How often the polish stage goes over the picture after the commit stage.
   int polish_passes;
   // The commit stage runs in tiles of up to this many macroblocks; 0 takes the whole picture. Smaller tiles

@@ -1,5 +1,6 @@
 #include "common/control/settings/presets.h"
 
+#include <algorithm>
 #include <array>
 
 namespace cudah264 {
@@ -15,16 +16,20 @@ constexpr PresetRow kUltrafast{
     .b_tile_columns = 16,
     .b_tile_rows = 8,
     .b_quiet_saving = QuietSaving::Search,
+    .quick_b_pictures = true,
     .cabac = false,
     .transform_8x8 = false,
     .weighted = false,
     .adaptive_prices = false,
     .effort = {.subpel_rounds = 2,
+               .split_rounds = 2,
                .bipred_rounds = 0,
                .split_shapes = 0,
+               .split_bits = 1,
                .splits_always = false,
                .priced_options = 1,
                .neighbour_options = 0,
+               .estimates_levels = false,
                .polish_passes = 0,
                .tile_columns = 16,
                .tile_rows = 8,
@@ -52,7 +57,7 @@ constexpr PresetRow row_of(Preset preset) {
     row.transform_8x8 = true;
     row.weighted = true;
     row.adaptive_prices = true;
-    effort.subpel_rounds = 4;
+    effort.subpel_rounds = effort.split_rounds = 4;
     effort.neighbour_options = 1;
     row.b_tile_columns = 20;
     row.b_tile_rows = 12;
@@ -86,7 +91,7 @@ constexpr PresetRow row_of(Preset preset) {
   }
   if (preset >= Preset::Fast) {
     row.lookahead = 40;
-    effort.subpel_rounds = 6;
+    effort.subpel_rounds = effort.split_rounds = 6;
     effort.bipred_rounds = 2;
     effort.split_shapes = 2;
     effort.priced_options = 3;
@@ -105,10 +110,11 @@ constexpr PresetRow row_of(Preset preset) {
   if (preset >= Preset::Slow) {
     row.lookahead = 60;
     row.p_references = 4;
-    effort.subpel_rounds = 8;
+    effort.subpel_rounds = effort.split_rounds = 8;
     effort.bipred_rounds = 4;
     effort.split_shapes = 3;
     effort.priced_options = 4;
+    row.quick_b_pictures = false;
     row.b_tile_columns = 0;
     row.b_tile_rows = 0;
     effort.tile_columns = 0;
@@ -127,7 +133,7 @@ constexpr PresetRow row_of(Preset preset) {
   if (preset >= Preset::Veryslow) {
     row.lookahead = 96;
     row.p_references = 6;
-    effort.subpel_rounds = 10;
+    effort.subpel_rounds = effort.split_rounds = 10;
     effort.bipred_rounds = 6;
     effort.polish_passes = 1;
   }
@@ -148,13 +154,27 @@ constexpr auto kRows = [] {
 
 const PresetRow& preset_row(Preset preset) { return kRows.at(static_cast<size_t>(preset)); }
 
+Effort b_effort_of(const PresetRow& row) {
+  Effort effort = row.effort;
+  effort.quiet_saving = row.b_quiet_saving;
+  effort.tile_columns = row.b_tile_columns;
+  effort.tile_rows = row.b_tile_rows;
+  if (!row.b_partitions) effort.split_shapes = 0;
+  if (row.quick_b_pictures) {
+    effort.split_rounds = std::min(effort.split_rounds, 4);
+    effort.split_bits = 5;
+    effort.estimates_levels = true;
+  }
+  return effort;
+}
+
 // Every picture is as good as its neighbour, so the nearest predicts best, and a B pyramid mostly loses. With
 // no levels to choose, the kernels have time for more candidates, and entropy coding bounds the speed anyway.
 PresetRow lossless_row(Preset preset) {
   PresetRow row = preset_row(preset);
   Effort& effort = row.effort;
   row.bframes = row.lookahead = 0;
-  row.adaptive_prices = false;
+  row.adaptive_prices = row.quick_b_pictures = false;
   effort.intra = UsedIn::All;
   effort.intra_budget = 0;
   effort.split_reach = 400;

@@ -17,6 +17,7 @@ struct PresetRow {
   int b_tile_columns;
   int b_tile_rows;
   QuietSaving b_quiet_saving;  // So does this. Few pictures inherit what a B picture's search finds.
+  bool quick_b_pictures;       // They split less, and `commit` estimates their levels.
   bool cabac;
   bool transform_8x8;
   bool weighted;
@@ -26,5 +27,8 @@ struct PresetRow {
 
 const PresetRow& preset_row(Preset preset);
 PresetRow lossless_row(Preset preset);
+
+// What a row's effort becomes in B pictures.
+Effort b_effort_of(const PresetRow& row);
 
 }  // namespace cudah264

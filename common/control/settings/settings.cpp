@@ -146,14 +146,12 @@ void choose_tools(Settings& settings, const PresetRow& preset) {
   } else if (sequence.cabac || sequence.weighted_pred || settings.bframes > 0) {
     sequence.profile = Profile::Main;
   }
-  settings.effort = settings.b_effort = preset.effort;
-  settings.b_effort.quiet_saving = preset.b_quiet_saving;
-  settings.b_effort.tile_columns = preset.b_tile_columns;
-  settings.b_effort.tile_rows = preset.b_tile_rows;
+  settings.effort = preset.effort;
+  settings.b_effort = b_effort_of(preset);
+  if (sequence.format.full_chroma()) settings.b_effort.estimates_levels = false;
   // Without B pictures, a further reference may be coded better than the nearest, which its source does not
   // show.
   if (settings.bframes == 0) settings.effort.good_match.for_further_references = 0;
-  if (!preset.b_partitions) settings.b_effort.split_shapes = 0;
   settings.prices = prices_for(sequence.cabac);
   settings.adaptive_prices = sequence.cabac && preset.adaptive_prices;
 }

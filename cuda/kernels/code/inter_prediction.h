@@ -87,15 +87,26 @@ DEVICE SampleRows weigh_rows(const SampleRows& past, const h264::Weights& past_w
 template <class Mode>
 DEVICE void predict_plane(const Geometry& geometry, const ReferenceLists& references, const Place& place,
                           const h264::MacroblockMotion& motion, int plane, Samples& prediction) {
+  const bool any_both = ballot([&](int lane) {
+                          return motion.lists[0][lane / 8].used() && motion.lists[1][lane / 8].used();
+                        }) != 0;
   each_lane([&](int lane) {
     const Motion past = motion.lists[0][lane / 8];
     const Motion future = motion.lists[1][lane / 8];
     const int list = past.used() ? 0 : 1;
     const Motion first = past.used() ? past : future;
     const bool both = past.used() && future.used();
-    SampleRows rows = predict_rows<Mode>(geometry, references, place, plane, lane, list, first);
-    const SampleRows other =
-        both ? predict_rows<Mode>(geometry, references, place, plane, lane, 1, future) : rows;
+    const auto predict = [&](int from, Motion by) {
+      return predict_rows<Mode>(geometry, references, place, plane, lane, from, by);
+    };
+    SampleRows rows;
+    SampleRows other;
+    if (any_both) {  // With no branch between them, the two wait for memory together.
+      rows = predict(list, first);
+      other = predict(both ? 1 : list, both ? future : first);
+    } else {
+      rows = other = predict(list, first);
+    }
     const Reference& one = references.entries[list][first.ref()];
     const Reference& two = both ? references.entries[1][future.ref()] : one;
     if (one.weighted || two.weighted) {

@@ -35,7 +35,6 @@ class TextureWeight {
       return roughness(wanted) - roughness(given);
     }));
     const int loss = sum(per_lane([&](int lane) { return lane % 4 == 0 ? greater(0, lost[lane]) : 0; }));
-    if (loss == 0) return;
     weight_ = 256 + strength * lesser(256, in_256ths(loss, sum(errors) + kUnseenError)) / 256;
   }
 

@@ -52,7 +52,7 @@ struct Proposal {
   int intra_type;     // The MbType that has `intra_cost`.
   int error_bias;     // The likely option's `dropped`, less its plain_error().
   int quiet;          // 1 where the first candidate that was priced left no level that is worth coding.
-  int padding;
+  int estimate_bias;  // The likely option's cost less its estimate_residual(), or 0 where nobody will ask.
 
   [[nodiscard]] PORTABLE bool likely_has_levels() const {
     return costs[likely_option] < dropped[likely_option];
@@ -68,12 +68,14 @@ struct ProposeModes {
   VectorLimits limits;
   ResidualCoding residual;
   ModePrices prices;
-  int subpel_rounds;  // These six are as in Effort.
+  int split_rounds;  // These eight are as in Effort.
   int bipred_rounds;
   int split_shapes;
+  int split_bits;
   int priced_options;
   QuietSaving quiet_saving;
   bool splits_always;
+  bool estimates_levels;
   const IntegerPelMatch* integer_matches;
   const SubpelMatch* subpel_matches;
 
@@ -138,6 +140,11 @@ struct CommitMotion {
   }
   [[nodiscard]] PORTABLE int tiles_down() const { return divide_up(picture.geometry.rows, tile_rows); }
   [[nodiscard]] int items() const { return tiles_across() * tiles_down() * tile_rows; }
+};
+
+// The same for Effort::estimates_levels. Without the quantiser, it holds fewer registers while it waits.
+struct CommitByEstimate : CommitMotion {
+  static constexpr const char* kName = "commit";
 };
 
 }  // namespace cudah264

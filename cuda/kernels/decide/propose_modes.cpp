@@ -1,6 +1,9 @@
 // Builds candidates from the searched vectors, ranks them by SATD, and prices the best by rate and
 // distortion. The best 16x16 one is priced first, since that shows how much more effort can pay.
+#include <type_traits>
+
 #include "cuda/kernels/decide/decide.h"
+#include "cuda/kernels/decide/estimated_residual.h"
 #include "cuda/kernels/decide/inter_pricing.h"
 #include "cuda/kernels/search/subpel.h"
 #include "cuda/warp/kernel.h"
@@ -112,7 +115,7 @@ class Proposer {
         int saved = match.sads[0];
         UNROLL for (int quadrant = 0; quadrant < 4; ++quadrant) {
           if (!h264::starts_partition(lane, quadrant)) continue;
-          saved -= match.sads[h264::partition_of(lane, quadrant)] + place_.sad_of(1);
+          saved -= match.sads[h264::partition_of(lane, quadrant)] + place_.sad_of(k_.split_bits);
         }
         gain = greater(gain, saved);
       }
@@ -244,7 +247,7 @@ class Proposer {
       }
       return best.motion;
     });
-    return refine(shape, list, starts, 0, k_.subpel_rounds, [](int, const Block4& block) { return block; });
+    return refine(shape, list, starts, 0, k_.split_rounds, [](int, const Block4& block) { return block; });
   }
 
   [[nodiscard]] DEVICE Lanes<Choice> split(int shape) const {
@@ -319,6 +322,7 @@ class Shortlist {
       likely_cost_ = total;
       likely_option_ = count_;
       likely_bias_ = cost.dropped - error;
+      estimate_bias_ = bias_of_estimate(cost);
     }
     once([&] {
       proposal_.options[count_] = scratch_.candidates[candidate];
@@ -340,11 +344,18 @@ class Shortlist {
       proposal_.likely_satd = least_satd;
       proposal_.error_bias = likely_bias_;
       proposal_.quiet = int{quiet_};
-      proposal_.padding = 0;
+      proposal_.estimate_bias = estimate_bias_;
     });
   }
 
  private:
+  // For the scratch's prediction, which has this cost.
+  [[nodiscard]] DEVICE int bias_of_estimate(ResidualCost cost) const {
+    if (!std::is_same_v<Mode, Lossy420> || !k_.estimates_levels || cost.coded == cost.dropped) return 0;
+    return cost.coded -
+           estimate_residual(k_.residual, place_, scratch_.source[0], scratch_.pricing.prediction[0]).coded;
+  }
+
   const ProposeModes& k_;
   const Place& place_;
   Scratch<Mode>& scratch_;
@@ -353,6 +364,7 @@ class Shortlist {
   int likely_cost_ = kUnaffordable;
   int likely_option_ = 0;
   int likely_bias_ = 0;
+  int estimate_bias_ = 0;
   bool quiet_ = false;
 };
 

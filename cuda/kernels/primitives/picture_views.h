@@ -61,7 +61,8 @@ struct VectorLimits {
     return row < refreshed_rows ? lesser(max_y, 4 * (16 * (refreshed_rows - row) - 22)) : max_y;
   }
   [[nodiscard]] PORTABLE bool allows(int row, int x, int y) const {
-    return magnitude(x) <= max_x && y >= -max_y && y <= max_down(row);
+    const int down = max_down(row);
+    return magnitude(x) <= max_x && y >= -max_y && y <= down;
   }
 };
 
