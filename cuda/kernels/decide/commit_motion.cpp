@@ -5,6 +5,7 @@
 #include "cuda/kernels/decide/estimated_residual.h"
 #include "cuda/kernels/decide/inter_pricing.h"
 #include "cuda/kernels/decide/suggestions.h"
+#include "cuda/kernels/decide/surroundings.h"
 #include "cuda/warp/atomics.h"
 #include "cuda/warp/kernel.h"
 
@@ -38,14 +39,6 @@ struct Inputs {
   bool may_skip_at_once;
 };
 
-constexpr int kAboveCell = 1;
-constexpr int kLeftCell = 4;
-
-struct Surroundings {
-  h264::Border border;
-  Decision decisions[kLeftCell + 1];  // By border cell. Zero where that is not in the tile.
-};
-
 // Even and odd columns take turns in `inputs`, so that one can be filled while the other is read.
 template <class Mode>
 struct Scratch {
@@ -59,67 +52,6 @@ struct Scratch {
 
   [[nodiscard]] DEVICE const MacroblockMotion& inferred() const { return offers[kSkipWarp].motion; }
 };
-
-struct TileRow {
-  int row;
-  int left;  // The tile's bounds, ends excluded.
-  int right;
-  int top;
-  bool has_row_above;  // In the same slice.
-
-  [[nodiscard]] DEVICE bool holds(int column, h264::BorderCell at) const {
-    return column + at.dx >= left && column + at.dx < right && row + at.dy >= top;
-  }
-};
-
-// Lanes 0 to 11 fetch the border's motion, and the next five the decisions, waiting for what this pass has
-// still to settle. All take one path, so that they wait together.
-DEVICE void gather_border(const CommitMotion& k, const TileRow& tile, int column, const Offer& previous,
-                          Surroundings& around) {
-  each_lane([&](int lane) {
-    const bool decision = lane >= 2 * h264::kBorderCells;
-    const int list = lane / h264::kBorderCells % 2;
-    const int cell = lane % h264::kBorderCells;
-    const h264::BorderCell at = h264::border_cell(cell);
-    const int x = column + at.dx;
-    const bool wanted = lane <= 2 * h264::kBorderCells + kLeftCell;
-    const bool there =
-        wanted && x >= 0 && x < k.picture.geometry.columns && (at.dy == 0 || tile.has_row_above);
-    const bool inside = tile.holds(column, at);
-    const int other = there ? (tile.row + at.dy) * k.picture.geometry.columns + x : 0;
-    const uint32_t* from = decision
-                               ? &k.decisions[other].word
-                               : &(inside ? k.motion : k.provisional)[other].lists[list][at.quadrant].word;
-    const uint32_t* own = decision ? &previous.decision.word : &previous.motion.lists[list][at.quadrant].word;
-    uint32_t word = there && inside && at.dy == 0 ? *own : 0;
-    if (there && (inside ? at.dy != 0 : !decision)) word = await(const_cast<uint32_t*>(from));
-    if (wanted) *(decision ? &around.decisions[cell].word : &around.border.lists[list][cell].word) = word;
-  });
-}
-
-// How long the intra wavefront would take to finish this macroblock. A neighbour in another tile that may be
-// intra is taken to lie half way to the budget.
-DEVICE int intra_depth(const CommitMotion& k, const Proposal& proposal, const Surroundings& around) {
-  if (proposal.intra_cost >= kUnaffordable) return 1;  // It will not be intra, whatever its depth.
-  const auto type = static_cast<h264::MbType>(proposal.intra_type);
-  const int deepest = -minimum(per_lane([&](int cell) {
-    const bool needed = cell <= kLeftCell && cell != 2 && (cell != 3 || type != h264::MbType::Intra16x16);
-    if (!needed || around.border.lists[0][cell] != Motion::unused() || around.border.lists[1][cell].used())
-      return 0;
-    const Decision decision = around.decisions[cell];
-    return decision.word == 0 ? -k.intra_budget / 2 : -decision.intra_depth();
-  }));
-  return deepest + (type == h264::MbType::Intra16x16 ? 1 : type == h264::MbType::Intra8x8 ? 2 : 3);
-}
-
-// A skip is cheaper among skips. A neighbour that is not in the tile is taken to be like the other one.
-DEVICE int skip_price(const PriceTable& table, const Surroundings& around) {
-  const Decision left = around.decisions[kLeftCell];
-  const Decision above = around.decisions[kAboveCell];
-  const int known = int{left.word != 0} + int{above.word != 0};
-  const int skipped = int{left.skipped()} + int{above.skipped()};
-  return table.skips[known == 0 ? 1 : known == 1 ? 2 * skipped : skipped];
-}
 
 // Intra coding grows dearer with the square of its depth, by a quarter at the budget, so that long chains
 // break where inter coding is nearly as good.
@@ -210,12 +142,11 @@ DEVICE void name_candidates(const CommitMotion& k, int row, const Proposal& prop
   static_assert(kWarps - kFirstNeighbourWarp == 2);
   const Suggestions suggestions(k.references, scratch.around.border, proposal.options[proposal.likely_option],
                                 scratch.inferred());
-  const auto left_for = [&](int warp) {
+  const auto left_for = [&](int warp) {  // A bit for each suggestion that no earlier warp takes.
     const uint32_t fresh = suggestions.fresh();
     if (warp < kFirstNeighbourWarp) return 1U << Suggestions::kOfSkip;
-    return warp - kFirstNeighbourWarp >= k.neighbour_options ? 0
-           : warp == kFirstNeighbourWarp                     ? fresh
-                                                             : fresh & (fresh - 1);
+    if (warp >= kFirstNeighbourWarp + k.neighbour_options) return 0U;
+    return warp == kFirstNeighbourWarp ? fresh : fresh & (fresh - 1);
   };
   const auto which_of = [&](int lane) { return lowest_bit(left_for(lane / 8) | 1U << Suggestions::kOfSkip); };
   const auto words = suggestions.motion(which_of, [](int lane) { return lane / 4 % 2; });
@@ -244,7 +175,7 @@ template <class Mode>
 DEVICE void survey(const CommitMotion& k, const TileRow& tile, int column, const Offer& previous,
                    Scratch<Mode>& scratch) {
   const Inputs<Mode>& inputs = scratch.inputs[column % 2];
-  gather_border(k, tile, column, previous, scratch.around);
+  gather_border(k, tile, column, previous.motion, previous.decision, scratch.around);
   each_lane([&](int lane) {
     const Motion inferred = k.skip.infer(scratch.around.border, inputs.still, lane / 4 % 2, lane % 4);
     if (lane < 8) scratch.offers[kSkipWarp].motion.lists[lane / 4][lane % 4] = inferred;
