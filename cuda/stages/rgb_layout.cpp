@@ -34,12 +34,12 @@ SampleType sample_type(PixelFormat format) {
   // clang-format on
 }
 
-ptrdiff_t address_of(const Channel& channel) { return reinterpret_cast<intptr_t>(channel.origin); }
+ptrdiff_t address_of(const ColourChannel& channel) { return reinterpret_cast<intptr_t>(channel.origin); }
 
-Channel checked_channel(const Image& image, int index, int sample_bytes) {
+ColourChannel checked_channel(const Image& image, int index, int sample_bytes) {
   const std::string name = "plane " + std::to_string(index);
-  const Channel channel{image.planes[index], image.strides[index],
-                        image.sample_steps[index] != 0 ? image.sample_steps[index] : sample_bytes};
+  const ColourChannel channel{image.planes[index], image.strides[index],
+                              image.sample_steps[index] != 0 ? image.sample_steps[index] : sample_bytes};
   if (channel.origin == nullptr) throw Error(Error::Kind::Input, "the image lacks " + name);
   for (const ptrdiff_t distance : {channel.stride, channel.step}) {
     if (distance < -kMaxDistance || distance > kMaxDistance) {
@@ -87,29 +87,30 @@ double value_of_rank(int rank, SampleType type) {
                     exponent - exponent_bias(type) - fraction_bits(type));
 }
 
-bool move_alike(std::span<const Channel> channels) {
-  return std::ranges::all_of(channels, [&](const Channel& channel) {
+bool move_alike(std::span<const ColourChannel> channels) {
+  return std::ranges::all_of(channels, [&](const ColourChannel& channel) {
     return channel.stride == channels[0].stride && channel.step == channels[0].step;
   });
 }
 
 // The bytes from the first of the channels' origins to the last.
-ptrdiff_t spread_of(std::span<const Channel> channels) {
+ptrdiff_t spread_of(std::span<const ColourChannel> channels) {
   const auto [first, last] = std::ranges::minmax(channels, {}, address_of);
   return address_of(last) - address_of(first);
 }
 
-bool is_transposed(const Channel& channel) {
+bool is_transposed(const ColourChannel& channel) {
   return channel.stride != 0 && std::abs(channel.stride) < std::abs(channel.step);
 }
 
-ptrdiff_t inner_step(const Channel& channel) {
+ptrdiff_t inner_step(const ColourChannel& channel) {
   return is_transposed(channel) ? channel.stride : channel.step;
 }
 
 // ConvertRgb::pixel_samples, for channels in the order of their addresses.
-int pixel_samples(std::span<const Channel> channels, ptrdiff_t sample_bytes) {
-  if (std::ranges::all_of(channels, [&](const Channel& channel) { return channel.step == sample_bytes; }))
+int pixel_samples(std::span<const ColourChannel> channels, ptrdiff_t sample_bytes) {
+  if (std::ranges::all_of(channels,
+                          [&](const ColourChannel& channel) { return channel.step == sample_bytes; }))
     return 1;
   const ptrdiff_t samples = channels[0].step / sample_bytes;
   const bool adjoin = address_of(channels[1]) - address_of(channels[0]) == sample_bytes &&
@@ -136,7 +137,7 @@ RgbLayout::RgbLayout(const Image& image) : image_(image), type_(sample_type(imag
 
 void RgbLayout::add_plane(int first_channel, int end_channel) {
   const auto members = std::span(channels_).subspan(first_channel, end_channel - first_channel);
-  const Channel lowest = std::ranges::min(members, {}, address_of);
+  const ColourChannel lowest = std::ranges::min(members, {}, address_of);
   const int sample_bytes = bytes_of(type_);
   const bool transposed = is_transposed(lowest);
   const int length = transposed ? image_.height : image_.width;
@@ -161,8 +162,8 @@ void RgbLayout::add_plane(int first_channel, int end_channel) {
   ++planes_.count;
 }
 
-std::array<Channel, 3> RgbLayout::channels_at(const ImagePlanes& moved) const {
-  std::array<Channel, 3> channels = channels_;
+std::array<ColourChannel, 3> RgbLayout::channels_at(const ImagePlanes& moved) const {
+  std::array<ColourChannel, 3> channels = channels_;
   for (int i = 0; i < 3 && image_.memory != MemoryKind::Device; ++i) {
     const ChannelPlace& place = places_[i];
     const ImagePlanes::Rows& rows = moved.planes[place.plane];
@@ -181,7 +182,7 @@ SignalLayout RgbLayout::signal(const ImagePlanes& moved) const {
 
 ConvertRgb RgbLayout::conversion(const ImagePlanes& moved, const h264::VideoFormat& coded,
                                  const Picture& out) const {
-  const std::array<Channel, 3> channels = channels_at(moved);
+  const std::array<ColourChannel, 3> channels = channels_at(moved);
   // The kernel takes the channels in the order of their addresses, so that BGR is as quick as RGB.
   std::array order{0, 1, 2};
   std::ranges::sort(order, {}, [&](int i) { return address_of(channels[i]); });

@@ -41,12 +41,12 @@ class RgbLayout {
   };
 
   void add_plane(int first_channel, int end_channel);
-  [[nodiscard]] std::array<Channel, 3> channels_at(const ImagePlanes& moved) const;
+  [[nodiscard]] std::array<ColourChannel, 3> channels_at(const ImagePlanes& moved) const;
 
   const Image& image_;
   SampleType type_;
   FloatScale scale_{};
-  std::array<Channel, 3> channels_{};
+  std::array<ColourChannel, 3> channels_{};
   std::array<ChannelPlace, 3> places_{};
   ImagePlanes planes_;
 };

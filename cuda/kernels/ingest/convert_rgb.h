@@ -24,7 +24,7 @@ PORTABLE constexpr int infinity_bits(SampleType type) {
 }
 
 // The samples of R, G or B. The pointer and both distances are multiples of a sample's size.
-struct Channel {
+struct ColourChannel {
   const uint8_t* origin;
   ptrdiff_t stride;
   ptrdiff_t step;
@@ -62,7 +62,7 @@ struct ConvertRgb {
   using Tiles = Tiling<128, 4>;  // Of luma. An item also makes the chroma there.
 
   SampleType type;
-  Channel channels[3];
+  ColourChannel channels[3];
   // 1 where each channel's samples adjoin, and 3 or 4 where pixels of so many samples do and begin with the
   // channels in order. Those are read four pixels at a time. Otherwise it is 0.
   int pixel_samples;

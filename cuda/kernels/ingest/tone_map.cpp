@@ -9,7 +9,7 @@ constexpr int kWhite = 1 << kLightBits;
 
 // A channel's sample, in 16 bits.
 DEVICE int sample_at(const SignalLayout& in, int channel, int x, int y) {
-  const Channel& from = in.channels[channel];
+  const ColourChannel& from = in.channels[channel];
   const uint8_t* at = from.origin + (y * from.stride + x * from.step);
   if (in.sample_bits == 8) return at[0] << 8;
   return ((at[0] | at[1] << 8) << (16 - in.sample_bits)) & 0xffff;

@@ -29,8 +29,8 @@ struct ToneTables {
 struct SignalLayout {
   static constexpr int kWeightBits = 20;
 
-  Channel channels[3];  // Y, Cb and Cr, or R, G and B. These need not be aligned.
-  int sample_bits;      // 8; 10 for the low bits of a word; or 16.
+  ColourChannel channels[3];  // Y, Cb and Cr, or R, G and B. These need not be aligned.
+  int sample_bits;            // 8; 10 for the low bits of a word; or 16.
   Subsampling chroma;
   int chroma_location;
   bool interlaced;  // The rows of subsampled chroma then belong to each field in turn.
