@@ -53,6 +53,7 @@ runtime_sources = files(
   'stages/picture_stages.cpp',
   'stages/pixel_layout.cpp',
   'stages/price_stages.cpp',
+  'stages/results.cpp',
   'stages/rgb_layout.cpp',
   'stages/scaler.cpp',
   'stages/tone_curves.cpp',

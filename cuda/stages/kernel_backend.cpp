@@ -12,12 +12,6 @@
 namespace cudah264 {
 namespace {
 
-// For each macroblock: enough for usual pictures, and a multiple of eight.
-int usual_payload_words(const Options& options) {
-  const int words = options.lossless ? 320 : 48;
-  return options.format.full_chroma() ? 2 * words : words;
-}
-
 // Diagonals that lean far enough for a macroblock's neighbour above right to come first.
 std::shared_ptr<uint32_t[]> upload_intra_order(const Geometry& geometry, Device& device) {
   const size_t count = geometry.macroblocks();
@@ -33,50 +27,6 @@ std::shared_ptr<uint32_t[]> upload_intra_order(const Geometry& geometry, Device&
   wait_until_idle(device, *queue);
   return order;
 }
-
-class DeviceCoding final : public Coding {
- public:
-  DeviceCoding(const Settings& settings, Device& device, PicturePlan plan,
-               std::shared_ptr<Workspace> workspace, std::shared_ptr<Results> results,
-               std::unique_ptr<Queue> queue)
-      : settings_(settings),
-        device_(device),
-        plan_(std::move(plan)),
-        workspace_(std::move(workspace)),
-        results_(std::move(results)),
-        queue_(std::move(queue)) {}
-
-  CodedPicture finish() override {
-    results_->arrived->wait();
-    const PictureTotals totals = *results_->totals;
-    if (totals.payload_words > results_->payload_capacity) fetch_again(totals.payload_words);
-    workspace_.reset();
-    plan_ = {};
-
-    const int macroblocks = geometry_of(settings_).macroblocks();
-    return {
-        {{results_->records, static_cast<size_t>(macroblocks)}, {results_->payload, totals.payload_words}},
-        totals.slice_qp(macroblocks),
-        static_cast<double>(totals.qp_sum) / macroblocks,
-        {totals.squared_errors[0], totals.squared_errors[1], totals.squared_errors[2]},
-        {results_->reconstruction, results_->reconstruction_bytes}};
-  }
-
- private:
-  // The slot grows, and stays so: a stream with one such picture has more.
-  void fetch_again(uint32_t words) {
-    *results_ = Results(settings_, device_, round_up(static_cast<int>(words + words / 2), 8));
-    download(settings_, *workspace_, stored(*plan_.picture), *results_, *queue_);
-    results_->arrived->wait();
-  }
-
-  const Settings& settings_;
-  Device& device_;
-  PicturePlan plan_;  // Holds the pictures that the kernels read.
-  std::shared_ptr<Workspace> workspace_;
-  std::shared_ptr<Results> results_;
-  std::unique_ptr<Queue> queue_;  // It waits for its work, so it ends before the memory that the work uses.
-};
 
 class KernelBackend final : public Backend {
  public:
@@ -133,8 +83,7 @@ class KernelBackend final : public Backend {
     std::unique_ptr<Queue> queue = device_->make_queue(priority_of(plan));
     if (picture.leant_on) queue->wait_for(*picture.propagated);
     PictureStages(settings_, plan, *workspace, intra_order_.get(), *queue).run(*results);
-    return std::make_unique<DeviceCoding>(settings_, *device_, plan, std::move(workspace), std::move(results),
-                                          std::move(queue));
+    return make_coding(settings_, *device_, plan, std::move(workspace), std::move(results), std::move(queue));
   }
 
   [[nodiscard]] bool has_room_to_prepare() const override { return intake_.has_room(); }
@@ -166,10 +115,7 @@ class KernelBackend final : public Backend {
   }
 
   Workspace make_workspace(Device& device) const { return {settings_, device}; }
-  Results make_results(Device& device) const {
-    return {settings_, device,
-            static_cast<uint32_t>(usual_payload_words(settings_.options) * geometry_.macroblocks())};
-  }
+  Results make_results(Device& device) const { return {settings_, device}; }
 
   ReferenceBuffers make_reference(Device& device) const {
     ReferenceBuffers buffers;

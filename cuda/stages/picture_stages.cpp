@@ -335,7 +335,7 @@ void PictureStages::report(const Results& results) {
                                current_.source, picture_.reference->samples, output.totals},
                   options.format.height);
   }
-  download(settings_, workspace_, picture_, results, queue_);
+  download(settings_, plan_, workspace_, results, queue_);
 }
 
 VectorLimits PictureStages::vector_limits() const {
@@ -374,25 +374,6 @@ IntraChoices PictureStages::intra_choices() const {
   return {.try_8x8 = split && large,
           .try_4x4 = split && (!large || used(effort_.both_splits, plan_.type)),
           .header_price = settings_.prices.modes.intra};
-}
-
-void download(const Settings& settings, const Workspace& workspace, const StoredPicture& picture,
-              const Results& results, Queue& queue) {
-  const Geometry geometry = geometry_of(settings);
-  queue.launch(Download{.macroblocks = geometry.macroblocks(),
-                        .payload_capacity = results.payload_capacity,
-                        .from = {workspace.output.totals, workspace.output.records, workspace.output.payload},
-                        .to = {results.totals, results.records, results.payload}},
-               Download::kItems);
-  uint8_t* to = results.reconstruction;
-  for (int index = 0; index < 3 && settings.options.keep_reconstruction; ++index) {
-    const size_t width = settings.options.format.plane_width(index);
-    const size_t height = settings.options.format.plane_height(index);
-    const Plane plane = geometry.plane(picture.reference->samples, index);
-    queue.copy_rows(to, width, plane.origin, plane.stride, width, height);
-    to += width * height;
-  }
-  queue.record(*results.arrived);
 }
 
 }  // namespace cudah264

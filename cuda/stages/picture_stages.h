@@ -1,7 +1,7 @@
 // The order of the stages that code one picture.
 #pragma once
 
-#include "cuda/stages/workspace.h"
+#include "cuda/stages/results.h"
 
 namespace cudah264 {
 
@@ -48,9 +48,5 @@ class PictureStages {
   ReferenceLists references_;
   int macroblocks_;
 };
-
-// Queues the copy of a coded picture to the host.
-void download(const Settings& settings, const Workspace& workspace, const StoredPicture& picture,
-              const Results& results, Queue& queue);
 
 }  // namespace cudah264

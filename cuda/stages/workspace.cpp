@@ -33,16 +33,4 @@ Workspace::Workspace(const Settings& settings, Device& device) {
   });
 }
 
-Results::Results(const Settings& settings, Device& device, uint32_t payload_words)
-    : payload_capacity(payload_words), arrived(device.make_event()) {
-  const h264::VideoFormat& format = settings.options.format;
-  if (settings.options.keep_reconstruction) reconstruction_bytes = format.samples();
-  memory = Carver::allocate(device, Memory::Pinned, [&](Carver& carver) {
-    carver.add(totals, 1);
-    carver.add(records, geometry_of(settings).macroblocks());
-    carver.add(payload, payload_words);
-    carver.add(reconstruction, reconstruction_bytes);
-  });
-}
-
 }  // namespace cudah264

@@ -25,19 +25,4 @@ struct Workspace {
   EdgeStrengths* edges = nullptr;
 };
 
-// Pinned memory for a picture's results, which the entropy coder reads in place.
-struct Results {
-  // `payload_words` is a multiple of eight.
-  Results(const Settings& settings, Device& device, uint32_t payload_words);
-
-  std::shared_ptr<uint8_t[]> memory;
-  PictureTotals* totals = nullptr;
-  h264::Macroblock* records = nullptr;
-  uint16_t* payload = nullptr;
-  uint32_t payload_capacity;
-  uint8_t* reconstruction = nullptr;
-  size_t reconstruction_bytes = 0;
-  std::unique_ptr<Event> arrived;
-};
-
 }  // namespace cudah264

@@ -1,0 +1,34 @@
+// How a coded picture gets to the host.
+#pragma once
+
+#include "cuda/stages/workspace.h"
+
+namespace cudah264 {
+
+// Pinned memory for a picture's results, which the entropy coder reads in place.
+struct Results {
+  // With room for a usual picture.
+  Results(const Settings& settings, Device& device);
+  // `payload_words` is a multiple of eight.
+  Results(const Settings& settings, Device& device, uint32_t payload_words);
+
+  std::shared_ptr<uint8_t[]> memory;
+  PictureTotals* totals = nullptr;
+  h264::Macroblock* records = nullptr;
+  uint16_t* payload = nullptr;
+  uint32_t payload_capacity;
+  uint8_t* reconstruction = nullptr;
+  size_t reconstruction_bytes = 0;
+  std::unique_ptr<Event> arrived;
+};
+
+// Queues the copy of a coded picture to the host.
+void download(const Settings& settings, const PicturePlan& plan, const Workspace& workspace,
+              const Results& results, Queue& queue);
+
+// Holds all that a picture's queued work uses, until its results are there.
+std::unique_ptr<Coding> make_coding(const Settings& settings, Device& device, PicturePlan plan,
+                                    std::shared_ptr<Workspace> workspace, std::shared_ptr<Results> results,
+                                    std::unique_ptr<Queue> queue);
+
+}  // namespace cudah264
