@@ -324,11 +324,7 @@ void PictureStages::interpolate() {
 void PictureStages::report(const Results& results) {
   const Options& options = settings_.options;
   const CodedOutput& output = workspace_.output;
-  if (plan_.type != SliceType::I) {
-    queue_.launch(
-        LabelMotion{{current_.geometry, current_.slices}, skip_inference(), output.motion, output.records},
-        runs_of(current_.geometry));
-  }
+  label(settings_, plan_, skip_inference(), workspace_, queue_);
   count_bins(settings_, plan_, workspace_, queue_);
   if (options.measure_psnr) {
     queue_.launch(MeasureError{current_.geometry, options.format.width, options.format.height,

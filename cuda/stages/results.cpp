@@ -1,5 +1,7 @@
 #include "cuda/stages/results.h"
 
+#include "cuda/kernels/code/results.h"
+
 namespace cudah264 {
 namespace {
 
@@ -69,6 +71,15 @@ Results::Results(const Settings& settings, Device& device, uint32_t payload_word
     carver.add(payload, payload_words);
     carver.add(reconstruction, reconstruction_bytes);
   });
+}
+
+void label(const Settings& settings, const PicturePlan& plan, const SkipInference& skip,
+           const Workspace& workspace, Queue& queue) {
+  if (plan.type == h264::SliceType::I) return;
+  const Geometry geometry = geometry_of(settings);
+  queue.launch(
+      LabelMotion{{geometry, settings.slices}, skip, workspace.output.motion, workspace.output.records},
+      runs_of(geometry));
 }
 
 void download(const Settings& settings, const PicturePlan& plan, const Workspace& workspace,

@@ -22,6 +22,10 @@ struct Results {
   std::unique_ptr<Event> arrived;
 };
 
+// Queues what completes a coded picture's records.
+void label(const Settings& settings, const PicturePlan& plan, const SkipInference& skip,
+           const Workspace& workspace, Queue& queue);
+
 // Queues the copy of a coded picture to the host.
 void download(const Settings& settings, const PicturePlan& plan, const Workspace& workspace,
               const Results& results, Queue& queue);

@@ -1,5 +1,4 @@
-// The stages that turn the decisions into levels, records and reconstructed samples, and hand them to the
-// host.
+// The stages that turn the decisions into levels, records and reconstructed samples.
 #pragma once
 
 #include "cuda/kernels/decide/decide.h"
@@ -60,17 +59,6 @@ struct CodeIntra {
   ReadyList ready;
 };
 
-// Derives the inter macroblocks' types and vector differences from the final motion. An item is a run of 32
-// macroblocks.
-struct LabelMotion {
-  static constexpr const char* kName = "label";
-  PictureLayout layout;
-  SkipInference skip;
-  const h264::MacroblockMotion* motion;
-
-  h264::Macroblock* records;
-};
-
 // Adds up the squared error of each plane. An item is a line of luma and, where there is one, the line of
 // chroma with its number.
 struct MeasureError {
@@ -82,22 +70,6 @@ struct MeasureError {
   uint8_t* reconstruction;
 
   PictureTotals* totals;
-};
-
-// Copies a picture's results to the host, with only as much payload as was used, and as fits.
-struct Download {
-  static constexpr const char* kName = "download";
-  static constexpr int kItems = 128;
-  struct Coded {
-    PictureTotals* totals;
-    h264::Macroblock* records;
-    uint16_t* payload;
-  };
-  int macroblocks;
-  uint32_t payload_capacity;  // The host's, in words; a multiple of eight.
-  Coded from;
-
-  Coded to;
 };
 
 }  // namespace cudah264

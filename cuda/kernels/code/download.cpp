@@ -1,5 +1,5 @@
 // A kernel does this, not a copy engine, because only the device knows yet how much there is.
-#include "cuda/kernels/code/code.h"
+#include "cuda/kernels/code/results.h"
 #include "cuda/warp/kernel.h"
 
 namespace cudah264 {

@@ -1,6 +1,6 @@
 // Any field of motion can be written down, so the stream is right whatever the earlier stages took the
 // predictors to be. A lane takes a macroblock.
-#include "cuda/kernels/code/code.h"
+#include "cuda/kernels/code/results.h"
 #include "cuda/kernels/primitives/place.h"
 #include "cuda/warp/kernel.h"
 
