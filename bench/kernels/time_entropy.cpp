@@ -64,6 +64,7 @@ class TimingBackend final : public Backend {
   }
   void ask(const Question& question) override { inner_->ask(question); }
   Answer wait_for_answer(const Question& question) override { return inner_->wait_for_answer(question); }
+  void choose(const Choice& choice) override { inner_->choose(choice); }
   void propagate(const Propagation& propagation) override { inner_->propagate(propagation); }
   [[nodiscard]] std::vector<StageTime> stage_times(int64_t frames) const override {
     return inner_->stage_times(frames);

@@ -39,7 +39,7 @@ struct StageTime {
 // One stream's memory and queues on a device. Its calls start work and return; only wait_for_answer() and
 // Coding::finish() wait for results.
 //
-// One thread calls prepare(), one calls code(), and one the planner's three. Others may finish codings
+// One thread calls prepare(), one calls code(), and one the planner's four. Others may finish codings
 // meanwhile.
 // Pictures and codings may be dropped on any thread, before the backend is.
 class Backend {
@@ -53,6 +53,7 @@ class Backend {
   virtual void ask(const Question& question) = 0;
   virtual Answer wait_for_answer(const Question& question) = 0;
 
+  virtual void choose(const Choice& choice) = 0;
   virtual void propagate(const Propagation& propagation) = 0;
 
   // Starts to code a picture whose references have been started. Once it and all that were started after it

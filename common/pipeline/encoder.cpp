@@ -25,7 +25,8 @@ struct Encoder::Pipeline {
     // Waiting for memory is of use only while some picture is on its way to giving its own back.
     const bool can_wait = stream.submitted - stream.coding.accepted() > settings.stream.held_frames;
     return stream.submitted - stream.coding.received() < settings.stream.max_frames_in_flight &&
-           stream.submitted - stream.coding.collected() < settings.uncoded_pictures &&
+           stream.submitted - stream.coding.collected() <
+               uncoded_pictures(settings, settings.pictures_on_device) &&
            (!can_wait || backend->has_room_to_prepare());
   }
 

@@ -105,8 +105,11 @@ void Scheduler::plan() {
   if (const auto* question = std::get_if<Question>(&step)) {
     backend_.ask(*question);
     stream_.planner.tell(*question, backend_.wait_for_answer(*question));
+  } else if (const auto* choice = std::get_if<Choice>(&step)) {
+    backend_.choose(*choice);
   } else if (auto* release = std::get_if<Planner::Release>(&step)) {
     if (release->propagation) backend_.propagate(*release->propagation);
+    release->propagation.reset();  // It must not keep pictures' memory once they have been coded.
     const Monitor::Lock lock(stream_.monitor);
     for (PlannedPicture& planned : release->pictures) stream_.coding.add(std::move(planned));
   }

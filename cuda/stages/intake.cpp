@@ -26,10 +26,7 @@ int inlet_count(const Settings& settings, int depth) {
 Intake::Inlet::Inlet(const Settings& settings, Device& device, WorkerPool& workers)
     : reserve(device),
       ingest(reserve, workers, settings.options.format, settings.options.lossless),
-      tally(device.allocate<Tally<SourceTotals>>(1)),
-      queue(device.make_queue(priority_ahead_of_coding(settings))) {
-  queue->clear(tally.get(), sizeof(Tally<SourceTotals>));
-}
+      queue(device.make_queue(priority_ahead_of_coding(settings))) {}
 
 Intake::Intake(const Settings& settings, const ExpectedInput& input, Device& device, int pictures, int depth)
     : settings_(settings),
@@ -37,8 +34,7 @@ Intake::Intake(const Settings& settings, const ExpectedInput& input, Device& dev
       geometry_(geometry_of(settings)),
       workers_(settings.options.threads),
       input_(input),
-      expected_(passage_of(input, settings.options, workers_)),
-      host_totals_(device.allocate_pinned<SourceTotals>(settings.stream.max_frames_in_flight)) {
+      expected_(passage_of(input, settings.options, workers_)) {
   sources_.stock(pictures, device, [&](Device& bulk) { return make_source(bulk); });
   for (int i = 0; i < inlet_count(settings, depth); ++i) inlets_.emplace_back(settings, device, workers_);
   set_aside({.remembering = expected_.remembering, .plain = expected_.plain});
@@ -80,16 +76,12 @@ Intake::Inlet& Intake::choose_inlet(const Image& image, const Filters& filters, 
 SourceBuffers Intake::make_source(Device& device) const {
   SourceBuffers buffers;
   buffers.memory = Carver::allocate(device, Memory::Device, [&](Carver& carver) {
-    carver.add(buffers.samples, geometry_.source_bytes());
+    carver.add(buffers.samples, geometry_.picture_bytes());
     carver.add(buffers.measures, geometry_.macroblocks());
     carver.add(buffers.importance, geometry_.macroblocks());
   });
-  buffers.measured = device.make_event();
+  buffers.arrived = device.make_event();
   return buffers;
-}
-
-SourceTotals* Intake::host_totals(const DevicePicture& picture) {
-  return &host_totals_[picture.display_index() % settings_.stream.max_frames_in_flight];
 }
 
 PictureRef Intake::prepare(const Image& image, const Filters& filters, int64_t display_index) {
@@ -106,32 +98,15 @@ PictureRef Intake::prepare(const Image& image, const Filters& filters, int64_t d
       queue);
   denoised_ = filters.denoise > 0;
   follows_fields_ = follows_fields(image, filters, follows_fields_);
-
-  const BuildPyramid pyramid{geometry_, samples};
-  queue.launch(pyramid, pyramid.items());
-  queue.launch(MeasureSource{geometry_, samples, source.measures, inlet.tally.get(), host_totals(*picture)},
-               groups_of(geometry_));
-  queue.record(*source.measured);
+  queue.record(*source.arrived);
   return picture;
 }
 
-SourceStatistics Intake::wait_for_statistics(StoredPicture& picture) {
-  picture.source->measured->wait();
-  picture.measured = true;
-  picture.source->image_owner.reset();
-  const SourceTotals& totals = *host_totals(picture);
-  SourceStatistics statistics;
-  statistics.extremes = picture.read_extremes();
-  statistics.intra_cost = static_cast<int64_t>(totals.intra_cost);
-  for (size_t plane = 0; plane < 3; ++plane) {
-    const int64_t samples =
-        int64_t{geometry_.macroblocks()} * (plane == 0 || geometry_.full_chroma() ? 256 : 64);
-    const int64_t fine_mean = static_cast<int64_t>(totals.sums[plane] << 20) / samples;
-    statistics.mean[plane] = fine_mean >> 12;
-    statistics.variance[plane] = std::max<int64_t>(
-        0, static_cast<int64_t>(totals.squares[plane] << 16) / samples - (fine_mean * fine_mean >> 24));
-  }
-  return statistics;
+void Intake::release_image(StoredPicture& picture) {
+  SourceBuffers& source = *picture.source;
+  if (!source.image_owner) return;
+  source.arrived->wait();
+  source.image_owner.reset();
 }
 
 }  // namespace cudah264

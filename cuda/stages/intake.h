@@ -1,4 +1,4 @@
-// Takes pictures onto the device, and measures them for the planner.
+// Takes pictures onto the device.
 #pragma once
 
 #include <deque>
@@ -22,13 +22,12 @@ class Intake {
   // Whether the memory that was set aside holds another picture.
   [[nodiscard]] bool has_room() const { return sources_.has_spare(); }
 
-  // Queues the upload, the conversion and filters, the pyramid of smaller copies, and the measuring. The
-  // first image takes all the device memory that others like it need.
+  // Queues the upload, the conversion and the filters. The first image takes all the device memory that
+  // others like it need.
   PictureRef prepare(const Image& image, const Filters& filters, int64_t display_index);
 
-  // Blocks until the picture is in, and lets go of the caller's image. It is called once for each picture,
-  // and may be called on another thread than prepare().
-  SourceStatistics wait_for_statistics(StoredPicture& picture);
+  // Lets go of the caller's image, once the device has read it. Any thread may call this.
+  static void release_image(StoredPicture& picture);
 
  private:
   // Pictures that come in by different inlets do not wait for each other, and so can share launches.
@@ -37,7 +36,6 @@ class Intake {
 
     Reserve reserve;
     Ingest ingest;
-    std::shared_ptr<Tally<SourceTotals>[]> tally;
     std::unique_ptr<Queue> queue;  // It waits for its work, so it ends before the memory that the work uses.
   };
 
@@ -45,7 +43,6 @@ class Intake {
   void fit_inlets_to(const Image& first, const Filters& filters);
   Inlet& choose_inlet(const Image& image, const Filters& filters, int64_t display_index);
   SourceBuffers make_source(Device& device) const;
-  SourceTotals* host_totals(const DevicePicture& picture);
 
   const Settings& settings_;
   Device& device_;
@@ -54,10 +51,9 @@ class Intake {
   ExpectedInput input_;
   Passage expected_;  // Of that.
   Pool<SourceBuffers> sources_;
-  std::shared_ptr<SourceTotals[]> host_totals_;  // A ring, by display index.
-  bool denoised_ = false;                        // The latest picture was.
-  bool follows_fields_ = false;                  // The deinterlacer saw it.
-  std::deque<Inlet> inlets_;                     // These end before the memory that their work uses.
+  bool denoised_ = false;        // The latest picture was.
+  bool follows_fields_ = false;  // The deinterlacer saw it.
+  std::deque<Inlet> inlets_;     // These end before the memory that their work uses.
 };
 
 }  // namespace cudah264

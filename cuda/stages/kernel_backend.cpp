@@ -56,17 +56,17 @@ class KernelBackend final : public Backend {
     return intake_.prepare(image, filters, display_index);
   }
 
-  void ask(const Question& question) override { lookahead_.estimate(question); }
+  void ask(const Question& question) override { lookahead_.ask(question); }
 
-  // An estimate of the new picture ends after its intake, so with the costs first the thread sleeps only
+  // The measuring of a new picture ends after its intake, so with the answer first the thread sleeps only
   // once.
   Answer wait_for_answer(const Question& question) override {
-    Answer answer;
-    answer.costs = lookahead_.wait_for_costs(question);
-    if (question.new_picture) answer.statistics = intake_.wait_for_statistics(stored(*question.new_picture));
+    Answer answer = lookahead_.wait_for_answer(question);
+    if (question.new_picture) Intake::release_image(stored(*question.new_picture));
     return answer;
   }
 
+  void choose(const Choice& choice) override { lookahead_.choose(choice); }
   void propagate(const Propagation& propagation) override { lookahead_.propagate(propagation); }
 
   std::unique_ptr<Coding> code(const PicturePlan& plan) override {
@@ -103,9 +103,7 @@ class KernelBackend final : public Backend {
   [[nodiscard]] bool is_live() const { return settings_.stream.held_frames == 0; }
   [[nodiscard]] int stored_pictures() const { return settings_.stream.sequence.max_num_ref_frames; }
   [[nodiscard]] int sources_for(int depth) const {
-    const int held = settings_.stream.held_frames;
-    const int ahead = settings_.uncoded_pictures - settings_.pictures_on_device - held;
-    return stored_pictures() + depth + held + std::min(ahead, depth);
+    return stored_pictures() + uncoded_pictures(settings_, depth);
   }
 
   // All B pictures wait for the I and P pictures around them.

@@ -15,35 +15,48 @@ class LookaheadStages {
   // Sets memory aside for so many pictures.
   LookaheadStages(const Settings& settings, Device& device, int pictures);
 
-  // Queues the coarse search and the costing of the question's predictions.
-  void estimate(const Question& question);
-  // Blocks until the costs of the last estimate() are in.
-  std::vector<PredictionCost> wait_for_costs(const Question& question);
+  // Queues the measuring of the question's pictures, and the coarse search and the costing of its
+  // predictions.
+  void ask(const Question& question);
+  // Blocks until the results of the last ask() are in.
+  Answer wait_for_answer(const Question& question);
+
+  // Gives back all that only the predictions which were not chosen needed.
+  void choose(const Choice& choice) const;
 
   void propagate(const Propagation& propagation);
 
  private:
-  // How an earlier picture moved from the one before it. Both are null where that is not known.
-  struct Hint {
-    std::shared_ptr<FieldBuffer> field;
-    std::shared_ptr<LinkBuffer> links;
+  using Hint = StoredPicture::Hint;
+
+  // What the kernels of a question share. It is zero at first.
+  struct Shared {
+    Tally<SourceTotals> source_tallies[MeasureSources::kMostSources];
+    Tally<EstimateTotals> estimate_tallies[kMaxBatch];
+    PlaneWeight fade;
   };
 
-  static Hint hint_of(const Question& question);
+  void stock(int pictures);
+  PyramidBuffer make_pyramid(Device& device) const;
   FieldBuffer make_field(Device& device) const;
   LinkBuffer make_links(Device& device) const;
+  void measure(const Question& question);
+  void search_fields(std::span<const Prediction> predictions, const Hint& hint, const PlaneWeight* fade);
+  void estimate_costs(std::span<const Prediction> predictions, const Hint& hint, const PlaneWeight* fade);
   void clear_importances(std::span<const Prediction> predictions);
-  void search_fields(std::span<const Prediction> predictions, const Hint& hint);
-  void estimate_costs(std::span<const Prediction> predictions, const Hint& hint, EstimateTotals* totals);
 
   const Settings& settings_;
   Device& device_;
   Geometry geometry_;
+  Pyramid pyramid_;
+  Pool<PyramidBuffer> pyramids_;
   Pool<FieldBuffer> fields_;
   Pool<LinkBuffer> links_;
-  std::shared_ptr<Tally<EstimateTotals>[]> tallies_;
-  std::shared_ptr<EstimateTotals[]> host_totals_;  // One for each prediction of a question.
-  std::unique_ptr<Event> estimated_;
+  std::shared_ptr<Shared[]> shared_;
+  std::shared_ptr<uint8_t[]> host_memory_;
+  SourceTotals* source_totals_ = nullptr;      // One for each unmeasured picture of a question,
+  EstimateTotals* estimate_totals_ = nullptr;  // and for each prediction.
+  std::unique_ptr<Event> answered_;
   std::unique_ptr<Queue> queue_;  // It waits for its work, so it ends before the memory that the work uses.
 };
 

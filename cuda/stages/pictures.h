@@ -15,13 +15,13 @@
 
 namespace cudah264 {
 
-// A picture as it came in, with its pyramid of smaller copies and what is known of each macroblock.
+// A picture as it came in, with what is known of each macroblock.
 struct SourceBuffers {
   std::shared_ptr<uint8_t[]> memory;
   uint8_t* samples = nullptr;
   BlockMeasure* measures = nullptr;
   uint32_t* importance = nullptr;
-  std::unique_ptr<Event> measured;
+  std::unique_ptr<Event> arrived;
   std::shared_ptr<void> image_owner;  // Until the upload is known to be over.
 };
 
@@ -39,6 +39,8 @@ struct CountBuffers {
   std::unique_ptr<Event> ready;
 };
 
+// Smaller copies of a source's luma.
+using PyramidBuffer = std::shared_ptr<uint8_t[]>;
 // The coarse motion from one picture to another, at each level of the pyramid.
 using FieldBuffer = std::shared_ptr<IntegerPel[]>;
 // How each macroblock is best predicted from given references.
@@ -48,7 +50,12 @@ class StoredPicture final : public DevicePicture {
  public:
   struct Estimate {
     std::shared_ptr<LinkBuffer> links;
-    std::shared_ptr<LinkBuffer> earlier_links;  // Those of the question's motion hint, or null.
+    std::shared_ptr<LinkBuffer> earlier_links;  // With me=fast, those of the question's motion hint.
+  };
+  // How it moved from the picture before it. Both are null where that is not known.
+  struct Hint {
+    std::shared_ptr<FieldBuffer> field;
+    std::shared_ptr<LinkBuffer> links;
   };
   // How far back and ahead a prediction reaches; 0 for nowhere.
   using Reach = std::pair<int, int>;
@@ -71,11 +78,13 @@ class StoredPicture final : public DevicePicture {
 
   std::shared_ptr<SourceBuffers> source;
   ExtremesReader read_extremes;
-  bool measured = false;                               // The host has seen its intake end.
-  bool leant_on = false;                               // Its importance has been worked out.
-  std::shared_ptr<Event> propagated;                   // Passes once that importance is there.
+  // These three are the planning thread's, and last only while questions may name the picture.
+  std::shared_ptr<PyramidBuffer> pyramid;
   std::map<int, std::shared_ptr<FieldBuffer>> fields;  // By distance.
-  std::map<Reach, Estimate> estimates;
+  Hint hint;
+  std::map<Reach, Estimate> estimates;  // Once it has its type, only the one that it is coded by.
+  bool leant_on = false;                // Its importance has been worked out.
+  std::shared_ptr<Event> propagated;    // Passes once that importance is there.
   std::shared_ptr<ReferenceBuffers> reference;
   bool has_price_history = false;
   std::shared_ptr<CountBuffers> counts;  // These two are from PriceHistory, and may be null.

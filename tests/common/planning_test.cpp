@@ -1,6 +1,8 @@
 // What is decided before a picture is coded: its weights, its type and when it is released.
 #include <gtest/gtest.h>
 
+#include <random>
+
 #include "common/control/gop/fades.h"
 #include "tests/common/scripted_device.h"
 
@@ -98,18 +100,62 @@ TEST(Planner, HoldsNoMoreFramesThanItAnnounces) {
   }
 }
 
-TEST(Planner, ALiveFrameNeedsOneQuestionAndInAFadeASecondWithWeights) {
+TEST(Planner, TheLookaheadLeavesRoomForAFullDeviceWhileWindowsAreWhole) {
+  for (const int bframes : {0, 3, 7, 11}) {
+    for (const int lookahead : {0, 8, 40, 60}) {
+      ScriptedDevice script;
+      const Options options = file_options(bframes, lookahead);
+      script.plan(options, 200);
+      const Settings settings = resolve(options);
+      const int depth = settings.pictures_on_device;
+      // With the frame that completes a window, that window is released while the one before it is coded.
+      EXPECT_GE(uncoded_pictures(settings, depth), script.most_held + 1 + depth)
+          << bframes << ", " << lookahead;
+      EXPECT_GT(uncoded_pictures(settings, 1), settings.stream.held_frames);
+    }
+  }
+}
+
+TEST(Planner, ALiveFrameNeedsOneQuestionEvenInAFade) {
   for (const int brightening : {0, 1}) {
     ScriptedDevice script;
     script.brightening = brightening;
     script.plan(live_options(), 5);
-    ASSERT_EQ(std::ssize(script.questions), 1 + 4 * (1 + brightening));
+    ASSERT_EQ(script.questions.size(), 5U);
     for (const Question& question : std::span(script.questions).subspan(1)) {
       ASSERT_EQ(question.predictions.size(), 1U);
-      EXPECT_EQ(!question.predictions[0].weighted(), question.new_picture != nullptr);
-      // The estimate that a fade has made useless is no hint for the one that replaces it.
-      EXPECT_EQ(question.motion_hint, question.predictions[0].past);
+      const PictureRef& past = question.predictions[0].past;
+      EXPECT_EQ(question.unmeasured, std::vector{question.new_picture});
+      EXPECT_EQ(question.fades_from.value_or(SourceStatistics{}).mean[0],
+                256 * (100 + brightening * past->display_index()));
+      EXPECT_EQ(question.motion_hint, past);
     }
+  }
+}
+
+TEST(Planner, TheFramesOfAWindowAreMeasuredTogether) {
+  ScriptedDevice script;
+  script.plan(file_options(7), 20);
+  std::vector<size_t> counts;
+  for (const Question& question : script.questions) {
+    if (!question.unmeasured.empty()) counts.push_back(question.unmeasured.size());
+  }
+  EXPECT_EQ(counts, (std::vector<size_t>{1, 8, 8, 3}));
+}
+
+TEST(Planner, NoMorePairsAreOpenThanADeviceKeepsRoomFor) {
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 300; ++trial) {
+    const int window = 2 + trial % 15;
+    ScriptedDevice script;
+    for (int index = 0; index < 80; ++index) {
+      if (random() % (2 + trial % 7) == 0) script.cuts.push_back(index);
+      if (random() % 23 == 0) script.forced.push_back(index);
+      if (random() % 29 == 0) script.hurried.push_back(index);
+    }
+    script.plan(file_options(window - 1), 80);
+    ASSERT_GE(script.most_pairs, window);
+    ASSERT_LE(script.most_pairs, most_open_pairs(window)) << "trial " << trial;
   }
 }
 

@@ -111,6 +111,7 @@ class WatchedBackend final : public Backend {
     std::this_thread::sleep_for(std::chrono::milliseconds(2));  // The caller gets to receive() meanwhile.
     return real_->wait_for_answer(question);
   }
+  void choose(const Choice& choice) override { real_->choose(choice); }
   void propagate(const Propagation& propagation) override { real_->propagate(propagation); }
   std::unique_ptr<Coding> code(const PicturePlan& plan) override {
     return std::make_unique<Watched>(real_->code(plan), collector_);

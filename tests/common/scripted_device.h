@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 
 #include "common/control/gop/planner.h"
@@ -43,6 +44,7 @@ class ScriptedDevice {
   bool fading = false;  // Weights make up for it.
   RateTargets rate;
   int64_t most_held = 0;
+  int64_t most_pairs = 0;  // That had been estimated and were still of use.
   int propagated_qp = 0;
   std::vector<Question> questions;
 
@@ -85,15 +87,18 @@ class ScriptedDevice {
   Answer answer(const Question& question) {
     questions.push_back(question);
     Answer answer;
-    if (question.new_picture)
-      answer.statistics = picture_with(100 + brightening * question.new_picture->display_index() % 100, 40);
+    for (const PictureRef& picture : question.unmeasured)
+      answer.statistics.push_back(picture_with(100 + brightening * picture->display_index() % 100, 40));
     for (const Prediction& prediction : question.predictions) {
       const int64_t index = prediction.picture->display_index();
       const bool across = std::ranges::any_of(
           cuts, [&](int64_t cut) { return prediction.past->display_index() < cut && cut <= index; });
       const int64_t cost = across ? 1000 : prediction.future != nullptr ? b_cost(index) : 100;
       answer.costs.push_back({cost, fading ? 2 * cost : cost});
+      pairs_.emplace(prediction.past->display_index(),
+                     prediction.future ? prediction.future->display_index() : index);
     }
+    most_pairs = std::max(most_pairs, std::ssize(pairs_));
     return answer;
   }
 
@@ -102,6 +107,9 @@ class ScriptedDevice {
     while (!planner.needs_input()) {
       Planner::Step step = planner.next();
       if (const auto* question = std::get_if<Question>(&step)) planner.tell(*question, answer(*question));
+      if (const auto* choice = std::get_if<Choice>(&step))
+        pairs_.erase(pairs_.begin(),
+                     pairs_.lower_bound({choice->predictions.back().picture->display_index(), 0}));
       if (auto* release = std::get_if<Planner::Release>(&step)) {
         if (release->propagation) propagate(*release->propagation);
         std::ranges::move(release->pictures, std::back_inserter(all));
@@ -118,6 +126,7 @@ class ScriptedDevice {
     }
   }
 
+  std::set<std::pair<int64_t, int64_t>> pairs_;
   Timeline timeline_{h264::Sequence{}};
 };
 

@@ -7,6 +7,7 @@
 #include "common/support/error.h"
 #include "tests/api/client.h"
 #include "tests/conformance/encoding.h"
+#include "tests/conformance/random.h"
 #include "tests/conformance/simulated_gpu.h"
 
 namespace cudah264::conformance {
@@ -49,6 +50,45 @@ TEST(ShortMemory, AStreamTakesNoDeviceMemoryOnceItsFirstFramesAreIn) {
       encode(test, gpu);
       EXPECT_EQ(gpu->counts().device_allocations, early) << test.name;
     }
+  }
+}
+
+// Cuts and key frames end windows early, and the frames after them are then estimated again in other windows.
+Case restless_case(uint32_t seed) {
+  Random random(seed);
+  Case test = case_of(Preset::Superfast, false, 32, 32, 90);
+  Options& options = test.options;
+  options.bframes = random.one_of({0, 1, 3, 7, 7, 11, 15});
+  options.lookahead = random.one_of({0, 5, 16});
+  options.references = random.between(1, 4);
+  options.scenecut = random.one_in(2);
+  if (random.one_in(3)) options.search = SearchMethod::Fast;
+  if (options.bframes == 0) options.temporal_layers = random.between(1, 3);
+  if (random.one_in(2))
+    options.rate = {.mode = RateMode::ConstantBitrate, .bitrate_kbps = 60, .buffer_ms = 200};
+  const int scene = random.between(2, 9);
+  for (size_t index = 1; index < test.clip.size(); ++index) {
+    test.clip[index] = random.one_in(scene) ? make_clip(Content::Noise, options.format, 1, index).front()
+                                            : test.clip[index - 1];
+  }
+  test.edit = [seed](Frame& frame) {
+    frame.force_idr = (frame.id + seed) % 37 == 0;
+    frame.time.follows_long_pause = (frame.id + seed) % 61 == 0;
+  };
+  return test;
+}
+
+TEST(ShortMemory, NoRunOfCutsKeyFramesAndPausesTakesMoreThanTheFirstFrameDid) {
+  for (uint32_t seed = 0; seed < soak(40); ++seed) {
+    const auto gpu = std::make_shared<SimulatedGpu>();
+    Case test = restless_case(seed);
+    int early = 0;
+    test.edit = [&, edit = test.edit](Frame& frame) {
+      edit(frame);
+      if (frame.id == 1) early = gpu->counts().device_allocations;
+    };
+    encode(test, gpu);
+    EXPECT_EQ(gpu->counts().device_allocations, early) << "seed " << seed;
   }
 }
 

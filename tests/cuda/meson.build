@@ -9,6 +9,7 @@ cuda_test_sources = files(
   'importance_test.cpp',
   'ingest_rig.cpp',
   'ingest_test.cpp',
+  'measure_test.cpp',
   'memory_cache_test.cpp',
   'occupancy_test.cpp',
   'plain_coding.cpp',

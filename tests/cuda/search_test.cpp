@@ -182,17 +182,25 @@ TEST_P(MotionSearch, AFurtherReferenceIsSearchedOnlyWhereTheNearestMatchesBadly)
 TEST_P(MotionSearch, TheWindowSearchFindsTheCheapestPositionAtThePyramidsTop) {
   const Geometry large = Geometry::of(18, 13);
   std::vector<uint8_t> pictures[2];
-  SearchWindow kernel{{large, PyramidLevel::of(large, kPyramidLevels), 0, {}}};
+  const Pyramid pyramid = Pyramid::of(large);
+  SearchWindow kernel{{large, pyramid.levels[kPyramidLevels - 1], 0, nullptr, {}}};
   uint8_t* on_device[2];
   for (int i = 0; i < 2; ++i) {
-    pictures[i].resize(large.source_bytes());
-    std::ranges::generate(pictures[i], [&] { return between(0, 255); });
-    const BuildPyramid pyramid{large, on_device[i] = upload(pictures[i])};
-    launch(pyramid, pyramid.items());
-    pictures[i] = fetch(on_device[i], large.source_bytes());
+    std::vector<uint8_t> samples(large.picture_bytes());
+    std::ranges::generate(samples, [&] { return between(0, 255); });
+    on_device[i] = zeros<uint8_t>(pyramid.bytes);
+    const MeasureSources measure{large,
+                                 pyramid,
+                                 zeros<Tally<SourceTotals>>(1),
+                                 zeros<SourceTotals>(1),
+                                 {{upload(samples), on_device[i], zeros<BlockMeasure>(large.macroblocks())}},
+                                 {},
+                                 nullptr};
+    launch(measure, measure.items_per_source());
+    pictures[i] = fetch(on_device[i], pyramid.bytes);
   }
-  const Plane block = large.pyramid(pictures[0].data(), kPyramidLevels);
-  const Plane other = large.pyramid(pictures[1].data(), kPyramidLevels);
+  const Plane block = kernel.level.plane(pictures[0].data());
+  const Plane other = kernel.level.plane(pictures[1].data());
   const auto cost = [&](int index, int dx, int dy) {
     int total = 2 * plain::vector_length(dx, dy);
     for (int i = 0; i < 64; ++i) {
@@ -205,16 +213,9 @@ TEST_P(MotionSearch, TheWindowSearchFindsTheCheapestPositionAtThePyramidsTop) {
   };
   for (const int range : {2, 7, 24}) {
     kernel.range = 8 * range;
-    kernel.pairs[0] = {on_device[0],
-                       on_device[1],
-                       zeros<IntegerPel>(size_t{kPyramidLevels} * large.macroblocks()),
-                       nullptr,
-                       0,
-                       64,
-                       0};
+    kernel.pairs[0] = {on_device[0], on_device[1], zeros<IntegerPel>(pyramid.vectors), nullptr, 0, {64, 0}};
     launch(kernel, kernel.level.blocks());
-    const auto found = fetch(kernel.pairs[0].field + ptrdiff_t{kPyramidLevels - 1} * large.macroblocks(),
-                             kernel.level.blocks());
+    const auto found = fetch(kernel.pairs[0].field + kernel.level.first_vector, kernel.level.blocks());
     for (int index = 0; index < kernel.level.blocks(); ++index) {
       int least = INT_MAX;
       for (int i = 0; i < 4 * range * range; ++i)

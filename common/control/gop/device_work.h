@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "common/h264/headers/syntax.h"
@@ -37,7 +38,7 @@ class DevicePicture {
 };
 using PictureRef = std::shared_ptr<DevicePicture>;
 
-// What the device measures of each picture as it takes it in.
+// What the device measures of each picture.
 struct SourceStatistics {
   std::array<int64_t, 3> mean{};      // By plane, in 256ths of a level.
   std::array<int64_t, 3> variance{};  // In 65536ths.
@@ -63,22 +64,44 @@ struct PredictionCost {
 
 // What the planner needs to know before it can go on. However much it asks, it costs one wait for the device.
 struct Question {
-  // A new picture whose statistics are wanted, or null. Each picture is asked about once, in display order.
+  // A picture that has just come in, or null. The device lets go of the caller's image for it.
   PictureRef new_picture;
+  // Pictures whose statistics are wanted, up to a window of them. Each is asked about once, and no later than
+  // the first prediction that names it.
+  std::vector<PictureRef> unmeasured;
   // The device searches coarse motion for these and estimates their costs. The motion stays with the
   // pictures, and replaces that of any earlier estimate from the same references.
   std::vector<Prediction> predictions;
   // The searches also try how this picture moved from the one before it, where that has been estimated.
   PictureRef motion_hint;
+  // The statistics of the first prediction's past, where that prediction is of the one unmeasured picture and
+  // may have weights. The device then finds them itself, as fade_weights() would.
+  std::optional<SourceStatistics> fades_from;
 };
 
 // The most predictions that a question holds for each frame of a window.
 inline constexpr int kMostPredictionsPerFrame = 3;
 
 struct Answer {
-  SourceStatistics statistics;        // Of the new picture, if there was one.
-  std::vector<PredictionCost> costs;  // One for each prediction.
+  std::vector<SourceStatistics> statistics;  // One for each unmeasured picture.
+  std::vector<PredictionCost> costs;         // One for each prediction.
 };
+
+// Tells the device which predictions a window has taken, so that it can forget the others. Later questions
+// name only the window's anchor and the pictures after it, unless the stream has layers or a recovery window.
+struct Choice {
+  PictureRef former_anchor;             // Null before the first window.
+  std::vector<Prediction> predictions;  // One for each picture of the window, in display order.
+  std::vector<PictureRef> undecided;    // Those that have come in after it.
+};
+
+// The most pairs of pictures that the device holds estimates between, until the next choice. A pair stands
+// for a P picture and for the B picture half way. A window has two long pairs at most. The others come from
+// halving, in this window or in ones that a cut has ended early, so they span no more than half a window.
+constexpr int most_open_pairs(int window) {
+  const int half = (window + 1) / 2;
+  return 2 + half * (window + 1) - half * (half + 1) / 2;
+}
 
 // Asks the device to work out anew how much the later pictures here are predicted from each macroblock of the
 // earlier ones. That is its importance, which x264 calls the macroblock tree.

@@ -94,23 +94,36 @@ PictureRef PictureTypes::motion_hint() const {
   return at(place)->picture;
 }
 
-// Without B pictures a frame needs just one price, and outside fades that has no weights. Asking for it along
-// with the statistics saves a wait for the device.
+// With B pictures, frames are measured together once their window is complete. Without, a frame needs just
+// one price, and asking for that along with the statistics saves a wait for the device.
 Question PictureTypes::question_about_new_frame() const {
-  const PictureRef& picture = unmeasured_->picture;
-  if (settings_.bframes > 0 || !anchor_) return {picture, {}, nullptr};
-  Question question{picture, {{picture, anchor_->picture, nullptr, {}}}, motion_hint()};
-  if (const FrameRef past = references_.link(*unmeasured_).past; past && past != anchor_)
+  const PictureRef& picture = arrived_->picture;
+  Question question{.new_picture = picture};
+  if (settings_.bframes > 0) return question;
+  question.unmeasured = {picture};
+  if (!anchor_) return question;
+  question.predictions = {{picture, anchor_->picture, nullptr, {}}};
+  question.motion_hint = motion_hint();
+  if (settings_.stream.sequence.weighted_pred) question.fades_from = anchor_->statistics;
+  if (const FrameRef past = references_.link(*arrived_).past; past && past != anchor_)
     question.predictions.push_back({picture, past->picture, nullptr, {}});
+  return question;
+}
+
+std::optional<Question> PictureTypes::question_about_statistics() const {
+  if (unmeasured_.empty()) return std::nullopt;
+  Question question;
+  for (const auto& frame : unmeasured_) question.unmeasured.push_back(frame->picture);
   return question;
 }
 
 // Empty where every way to code the next `length` frames has its price.
 std::optional<Question> PictureTypes::question_about_prices(int length) const {
+  if (auto question = question_about_statistics()) return question;
   std::map<Key, Prediction> wanted;
   want_range(0, length, wanted);
   if (wanted.empty()) return std::nullopt;
-  Question question{nullptr, {}, motion_hint()};
+  Question question{.motion_hint = motion_hint()};
   question.predictions.reserve(wanted.size());
   for (auto& entry : wanted) question.predictions.push_back(std::move(entry.second));
   return question;
@@ -118,23 +131,32 @@ std::optional<Question> PictureTypes::question_about_prices(int length) const {
 
 void PictureTypes::tell(const Question& question, const Answer& answer) {
   if (question.new_picture) {
-    unmeasured_->statistics = answer.statistics;
-    pending_.push_back(std::move(unmeasured_));
+    unmeasured_.push_back(arrived_);
+    pending_.push_back(std::move(arrived_));
   }
+  for (size_t i = 0; i < question.unmeasured.size(); ++i)
+    unmeasured_.at(i)->statistics = answer.statistics.at(i);
+  if (!question.unmeasured.empty()) unmeasured_.clear();
   for (size_t i = 0; i < question.predictions.size(); ++i) {
     const Prediction& prediction = question.predictions[i];
-    // In a fade, the price without weights is not the one that counts, and next() asks for that one.
-    if (question.new_picture &&
-        weights(*at(1), i == 0 ? *anchor_ : *references_.link(*at(1)).past) != h264::Weights{}) {
-      continue;
+    bool weighted = prediction.weighted();
+    if (question.new_picture) {
+      weighted = weights(*at(1), i == 0 ? *anchor_ : *references_.link(*at(1)).past) != h264::Weights{};
+      // The device has found weights for the first alone, so next() asks for the second again.
+      if (weighted && i > 0) continue;
     }
     const PredictionCost& found = answer.costs.at(i);
-    const bool weighted = prediction.weighted();
     const bool faded = weighted && 100 * found.cost < (100 - kFadeGainPercent) * found.unweighted_cost;
     const Key key{prediction.picture->display_index(), prediction.past->display_index(),
                   prediction.future ? prediction.future->display_index() : kNone};
     prices_[key] = {weighted && !faded ? found.unweighted_cost : found.cost, faded};
   }
+}
+
+std::vector<PictureRef> PictureTypes::undecided() const {
+  std::vector<PictureRef> pictures;
+  for (const FrameRef& frame : pending_) pictures.push_back(frame->picture);
+  return pictures;
 }
 
 TypedPicture PictureTypes::typed(int place, int past, int future) const {
@@ -179,7 +201,8 @@ PictureTypes::Step PictureTypes::link_to_past() {
   const auto price = prices_.find({frame->display_index(), link.past->display_index(), kNone});
   if (price == prices_.end()) {
     return Question{
-        nullptr, {{frame->picture, link.past->picture, nullptr, weights(*frame, *link.past)}}, motion_hint()};
+        .predictions = {{frame->picture, link.past->picture, nullptr, weights(*frame, *link.past)}},
+        .motion_hint = motion_hint()};
   }
   if (is_cut(1)) last_cut_index_ = frame->display_index();
   return close({{.frame = frame,
@@ -203,13 +226,16 @@ Window PictureTypes::close(Window window) {
 }
 
 PictureTypes::Step PictureTypes::next(bool hurry) {
-  if (unmeasured_) return question_about_new_frame();
+  if (arrived_) return question_about_new_frame();
   if (pending_.empty()) return {};
   const auto key_frame = [&](bool cut) {
     return close(
         {{.frame = at(1), .past = {}, .future = {}, .cut = cut, .cost = at(1)->statistics.intra_cost}});
   };
-  if (!anchor_) return key_frame(true);
+  if (!anchor_) {
+    if (auto question = question_about_statistics()) return *std::move(question);
+    return key_frame(true);
+  }
   if (key_is_due(1)) {
     if (auto question = question_about_prices(1)) return *std::move(question);
     return key_frame(is_cut(1));

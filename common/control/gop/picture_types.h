@@ -79,11 +79,14 @@ class PictureTypes {
       : settings_(settings), references_(references) {}
 
   // Takes the next frame, once next() has given nothing. The frame's statistics are filled in later.
-  void push(std::shared_ptr<SourceFrame> frame) { unmeasured_ = std::move(frame); }
+  void push(std::shared_ptr<SourceFrame> frame) { arrived_ = std::move(frame); }
 
   // With `hurry` it makes do with the frames that it has. It repeats a question until it is told the answer.
   Step next(bool hurry);
   void tell(const Question& question, const Answer& answer);
+
+  // The pictures that have come in and are in no window yet.
+  [[nodiscard]] std::vector<PictureRef> undecided() const;
 
  private:
   struct Price {
@@ -111,6 +114,7 @@ class PictureTypes {
   void want_range(int first, int last, std::map<Key, Prediction>& wanted) const;
   [[nodiscard]] PictureRef motion_hint() const;
   [[nodiscard]] Question question_about_new_frame() const;
+  [[nodiscard]] std::optional<Question> question_about_statistics() const;
   [[nodiscard]] std::optional<Question> question_about_prices(int length) const;
 
   [[nodiscard]] TypedPicture typed(int place, int past, int future) const;
@@ -121,8 +125,9 @@ class PictureTypes {
 
   const Settings& settings_;
   const References& references_;
-  std::shared_ptr<SourceFrame> unmeasured_;
-  std::deque<FrameRef> pending_;  // Measured, and in no window yet.
+  std::shared_ptr<SourceFrame> arrived_;                  // The device has not been told of it yet.
+  std::deque<FrameRef> pending_;                          // In no window yet.
+  std::vector<std::shared_ptr<SourceFrame>> unmeasured_;  // The last of those, which lack their statistics.
   FrameRef anchor_;
   int anchor_novelty_ = 0;
   KeyPlace last_key_;

@@ -23,6 +23,12 @@ int64_t sei_bits(const h264::Sei& sei) {
   return 8 * bytes;
 }
 
+// Without its weights.
+Prediction prediction_of(const TypedPicture& picture) {
+  const auto on_device = [](const FrameRef& frame) { return frame ? frame->picture : nullptr; };
+  return {on_device(picture.frame), on_device(picture.past), on_device(picture.future), {}};
+}
+
 }  // namespace
 
 void Planner::push(std::shared_ptr<SourceFrame> frame) {
@@ -34,13 +40,9 @@ void Planner::push(std::shared_ptr<SourceFrame> frame) {
 // them.
 Planner::Step Planner::next() {
   const bool hurry = state_ == State::Hurrying;
-  for (;;) {
-    PictureTypes::Step step = types_.next(hurry);
-    if (auto* question = std::get_if<Question>(&step)) return std::move(*question);
-    const auto* window = std::get_if<Window>(&step);
-    if (window == nullptr) break;
-    add_window(*window);
-  }
+  PictureTypes::Step step = types_.next(hurry);
+  if (auto* question = std::get_if<Question>(&step)) return std::move(*question);
+  if (const auto* window = std::get_if<Window>(&step)) return add_window(*window);
   if (!decided_.empty() && (hurry || std::ssize(decided_) - window_lengths_.front() >= settings_.lookahead)) {
     return release_window();
   }
@@ -48,7 +50,7 @@ Planner::Step Planner::next() {
   return {};
 }
 
-void Planner::add_window(const Window& window) {
+Choice Planner::add_window(const Window& window) {
   // The n-th picture to be decoded has the time, and the targets, of the n-th to be shown.
   Window shown = window;
   std::ranges::sort(shown, {}, [](const TypedPicture& picture) { return picture.frame->display_index(); });
@@ -70,6 +72,10 @@ void Planner::add_window(const Window& window) {
   }
   propagated_qp_.reset();
   window_lengths_.push_back(static_cast<int>(window.size()));
+
+  Choice choice{std::exchange(anchor_, shown.back().frame->picture), {}, types_.undecided()};
+  std::ranges::transform(shown, std::back_inserter(choice.predictions), prediction_of);
+  return choice;
 }
 
 // B pictures go first, from the deepest layer up, so that the backend can take each layer at once.
@@ -77,13 +83,9 @@ Propagation Planner::propagation() const {
   std::vector<const TypedPicture*> order;
   for (auto entry = decided_.rbegin(); entry != decided_.rend(); ++entry) order.push_back(&entry->picture);
   std::ranges::stable_sort(order, std::greater{}, &TypedPicture::layer);
-  const auto on_device = [](const FrameRef& frame) { return frame ? frame->picture : nullptr; };
   std::vector<Prediction> predictions;
   predictions.reserve(order.size());
-  for (const TypedPicture* picture : order) {
-    predictions.push_back(
-        {on_device(picture->frame), on_device(picture->past), on_device(picture->future), {}});
-  }
+  for (const TypedPicture* picture : order) predictions.push_back(prediction_of(*picture));
   // A bitrate's QP is known only later, after a time that depends on the threads.
   const RateTargets& targets = decided_.front().rate.targets;
   const bool by_bitrate =

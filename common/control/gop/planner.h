@@ -46,7 +46,7 @@ class Planner {
     std::optional<Propagation> propagation;  // This goes to the device before the pictures do.
     std::vector<PlannedPicture> pictures;    // In decoding order.
   };
-  using Step = std::variant<std::monostate, Question, Release>;
+  using Step = std::variant<std::monostate, Question, Choice, Release>;
 
   explicit Planner(const Settings& settings)
       : settings_(settings), references_(settings), types_(settings, references_), quality_(settings) {}
@@ -73,7 +73,7 @@ class Planner {
     h264::SliceHeader header{};
   };
 
-  void add_window(const Window& window);
+  Choice add_window(const Window& window);
   Release release_window();
   [[nodiscard]] Propagation propagation() const;
   void refresh(const SourceFrame& frame, PlannedPicture& planned);
@@ -85,6 +85,7 @@ class Planner {
   Quality quality_;
   std::deque<Entry> decided_;  // The lookahead: pictures that have a type, in decoding order.
   std::deque<int> window_lengths_;
+  PictureRef anchor_;                 // Of the latest window.
   std::optional<int> propagated_qp_;  // Of the latest propagation, until another window is decided.
   KeyPlace last_refresh_;             // Or the last IDR, where that came later.
   int refresh_steps_ = 0;             // How many pictures that refresh takes.

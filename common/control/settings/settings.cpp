@@ -38,7 +38,8 @@ constexpr int kChainPicturesOnDevice = 3;
 constexpr int kLeastPyramidPictures = 8;
 constexpr int kMostPyramidPictures = 32;
 constexpr int kMacroblocksOnDevice = 72'000;
-// Frames that may be uploaded ahead of those that the planner holds and the device is coding.
+// Frames that may be uploaded ahead of those that the planner usually holds and the device is coding. Each
+// costs the memory of a source, and lets the next window be planned that much sooner.
 constexpr int kUploadsAhead = 3;
 // A GPU may hold a hundred live streams, so each has little.
 constexpr int kLivePicturesOnDevice = 2;
@@ -269,12 +270,21 @@ void choose_depths(Settings& settings) {
   stream.held_frames = settings.lookahead > 0 ? settings.lookahead + 2 * window - 2 : window - 1;
   const bool live = stream.held_frames == 0;
   if (live) settings.pictures_on_device = kLivePicturesOnDevice;
-  settings.uncoded_pictures =
-      stream.held_frames + settings.pictures_on_device + (live ? kLiveUploadsAhead : kUploadsAhead);
   stream.max_frames_in_flight = stream.held_frames + (stream.held_frames > 0 ? kFileBacklog : kLiveBacklog);
 }
 
 }  // namespace
+
+// The planner holds its most only after a window that has ended early. The device then has fewer pictures for
+// a while.
+int uncoded_pictures(const Settings& settings, int depth) {
+  const int held = settings.stream.held_frames;
+  const int window = settings.bframes + 1;
+  const int usually_held = round_up(settings.lookahead, window) + window - 1;
+  const int ahead = held == 0 ? kLiveUploadsAhead : kUploadsAhead;
+  const bool short_of_memory = depth < settings.pictures_on_device;
+  return std::max(held + 2, usually_held + depth + (short_of_memory ? std::min(ahead, depth) : ahead));
+}
 
 Settings resolve(const Options& options) {
   const h264::VideoFormat& format = options.format;

@@ -54,12 +54,13 @@ struct Settings {
   bool adaptive_prices = false;  // They follow CABAC's probabilities.
   Emphasis emphasis{};
 
-  // These never change the stream.
-  int pictures_on_device = 1;  // Being coded at a time.
-  int uncoded_pictures = 1;    // Those, and all that are uploaded and waiting.
+  int pictures_on_device = 1;  // Being coded at a time. This never changes the stream.
 };
 
 // Throws an Error where the options cannot be coded.
 Settings resolve(const Options& options);
+
+// How many pictures may be uploaded and not yet coded, while `depth` of them are coded at a time.
+int uncoded_pictures(const Settings& settings, int depth);
 
 }  // namespace cudah264

@@ -23,22 +23,21 @@ struct Estimator {
   const EstimateCosts::Case& job;
   Lanes<GroupPlace> places;
   Lanes<Block4> source;
+  PlaneWeight past_weight;
 
-  [[nodiscard]] DEVICE bool weighted(int list) const {
-    return job.weight_scales[list] != 64 || job.weight_offsets[list] != 0;
-  }
+  [[nodiscard]] DEVICE PlaneWeight weight(int list) const { return list == 0 ? past_weight : job.weights[1]; }
+  [[nodiscard]] DEVICE bool weighted(int list) const { return weight(list).changes_anything(); }
 
   // Whether the weights are so strong that a search with them can miss a block that has not changed.
   [[nodiscard]] DEVICE bool misleading(int list) const {
-    return magnitude(job.weight_scales[list] - 64) > kSlightWeight ||
-           magnitude(job.weight_offsets[list]) > 2 * kSlightWeight;
+    return magnitude(weight(list).scale - 64) > kSlightWeight ||
+           magnitude(weight(list).offset) > 2 * kSlightWeight;
   }
 
   [[nodiscard]] DEVICE Block4 prediction(int lane, int list, QuarterPel vector, bool weigh) const {
-    Block4 block = predict(k.geometry.pyramid(job.references[list], 1), places[lane], vector);
+    Block4 block = predict(k.half.plane(job.references[list]), places[lane], vector);
     if (weigh) {
-      UNROLL for (uint32_t& row : block.rows) row =
-          weigh4(row, job.weight_scales[list], job.weight_offsets[list]);
+      UNROLL for (uint32_t& row : block.rows) row = weigh4(row, weight(list).scale, weight(list).offset);
     }
     return block;
   }
@@ -99,11 +98,12 @@ struct Estimator {
 DEVICE void estimate_costs(const EstimateCosts& k, NoScratch&, int item) {
   const int index = item / groups_of(k.geometry);
   const EstimateCosts::Case& job = k.cases[index];
-  const Plane half = k.geometry.pyramid(job.source, 1);
+  const Plane half = k.half.plane(job.source);
   const auto places = group_places(k.geometry, item % groups_of(k.geometry));
   const Estimator estimator{k, job, places, per_lane([&](int lane) {
                               return load_block4(half.at(places[lane].x, places[lane].y), half.stride);
-                            })};
+                            }),
+                            index == 0 && k.fade != nullptr ? *k.fade : job.weights[0]};
 
   const auto intra =
       per_lane([&](int lane) { return int{job.measures[places[lane].macroblock].intra_cost}; });
@@ -133,7 +133,11 @@ DEVICE void estimate_costs(const EstimateCosts& k, NoScratch&, int item) {
   }
 
   Tally<EstimateTotals>& tally = k.tallies[index];
-  add_to_total(&tally.totals.cost, places, best);
+  const auto add_to = [&](unsigned long long& total, const Lanes<int>& costs) {
+    const auto amount = static_cast<unsigned long long>(group_total(places, costs));
+    once([&] { atomic_add(&total, amount); });
+  };
+  add_to(tally.totals.cost, best);
   if (estimator.weighted(0) || (bidirectional && estimator.weighted(1))) {
     // The weights may yet be turned down, so the link is the better of the two.
     auto plain = intra;
@@ -164,9 +168,9 @@ DEVICE void estimate_costs(const EstimateCosts& k, NoScratch&, int item) {
     }
     if (estimator.misleading(0)) consider_unmoved(0, past);
     if (bidirectional && estimator.misleading(1)) consider_unmoved(1, future);
-    add_to_total(&tally.totals.unweighted_cost, places, plain);
+    add_to(tally.totals.unweighted_cost, plain);
   }
-  finish_group(k.geometry, tally, k.totals[index]);
+  once([&] { finish_item(groups_of(k.geometry), tally, k.totals[index], [](const EstimateTotals&) {}); });
   each_lane([&](int lane) {
     if (!places[lane].leads) return;
     job.links[places[lane].macroblock] = {

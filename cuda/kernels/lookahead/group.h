@@ -30,20 +30,19 @@ DEVICE Lanes<GroupPlace> group_places(const Geometry& geometry, int group) {
 }
 
 // Adds up the macroblocks' values, which all four of their lanes hold.
-DEVICE void add_to_total(unsigned long long* total, const Lanes<GroupPlace>& places,
-                         const Lanes<int>& values) {
-  const int amount = sum(per_lane([&](int lane) { return places[lane].leads ? values[lane] : 0; }));
-  once([&] { atomic_add(total, static_cast<unsigned long long>(amount)); });
+DEVICE int group_total(const Lanes<GroupPlace>& places, const Lanes<int>& values) {
+  return sum(per_lane([&](int lane) { return places[lane].leads ? values[lane] : 0; }));
 }
 
-// After the group's last add_to_total().
-template <class Totals>
-DEVICE void finish_group(const Geometry& geometry, Tally<Totals>& tally, Totals& totals) {
-  once([&] {
-    if (static_cast<int>(count_off(&tally.finished_groups)) + 1 < groups_of(geometry)) return;
-    totals = tally.totals;
-    tally = {};
-  });
+// One lane calls this once its item has added all that it has. The last of the items hands the totals on, and
+// shows them to `look`.
+template <class Totals, class F>
+DEVICE void finish_item(int items, Tally<Totals>& tally, Totals& to, F look) {
+  if (static_cast<int>(count_off(&tally.finished_items)) + 1 < items) return;
+  const Totals totals = tally.totals;
+  to = totals;
+  tally = {};
+  look(totals);
 }
 
 }  // namespace cudah264

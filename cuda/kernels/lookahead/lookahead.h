@@ -1,22 +1,13 @@
 // The stages that work on source pictures alone, mostly at half size, ahead of coding.
 #pragma once
 
+#include "common/control/gop/plane_weight.h"
 #include "common/control/settings/emphasis.h"
 #include "common/h264/macroblock.h"
-#include "cuda/kernels/primitives/geometry.h"
+#include "cuda/kernels/lookahead/pyramid.h"
 #include "cuda/warp/kernel_entry.h"
 
 namespace cudah264 {
-
-// Fills a source's luma margin and its pyramid. An item is a row of one level.
-struct BuildPyramid {
-  static constexpr const char* kName = "pyramid";
-  Geometry geometry;
-  uint8_t* source;
-
-  [[nodiscard]] PORTABLE int rows_at(int level) const { return (16 * geometry.rows >> level) + 2 * kMargin; }
-  [[nodiscard]] int items() const { return rows_at(0) + rows_at(1) + rows_at(2) + rows_at(3); }
-};
 
 // Some kernels give a lane to each macroblock. Their item is a run of 32 macroblocks.
 PORTABLE int runs_of(const Geometry& geometry) { return divide_up(geometry.macroblocks(), kLanes); }
@@ -27,12 +18,12 @@ PORTABLE int groups_of(const Geometry& geometry) {
   return divide_up(geometry.macroblocks(), kMacroblocksPerGroup);
 }
 
-// Where a picture's groups add up their totals. It is zero between launches: the last group to finish hands
+// Where a picture's items add up their totals. It is zero between launches: the last item to finish hands
 // the totals to the host and resets it, which saves a clear and a copy.
 template <class Totals>
 struct Tally {
   Totals totals;
-  uint32_t finished_groups;
+  uint32_t finished_items;
 };
 
 struct BlockMeasure {
@@ -41,19 +32,45 @@ struct BlockMeasure {
 };
 
 struct SourceTotals {
-  unsigned long long sums[3];
-  unsigned long long squares[3];
-  unsigned long long intra_cost;
+  // The sums of each plane's samples and of their squares, and then that of the intra costs.
+  static constexpr int kSums = 0;
+  static constexpr int kSquares = 3;
+  static constexpr int kIntraCost = 6;
+  static constexpr int kCount = 7;
+  unsigned long long of[kCount];
+
+  [[nodiscard]] PORTABLE Moments moments(const Geometry& geometry, int plane) const {
+    const int side = plane == 0 ? 16 : geometry.chroma_side;
+    const int64_t samples = int64_t{geometry.macroblocks()} * side * side;
+    const int64_t fine_mean = static_cast<int64_t>(of[kSums + plane] << 20) / samples;
+    const int64_t mean_square = static_cast<int64_t>(of[kSquares + plane] << 16) / samples;
+    return {fine_mean >> 12, greater<int64_t>(0, mean_square - (fine_mean * fine_mean >> 24))};
+  }
 };
 
-// Measures each macroblock's intra cost and energy, and adds up the picture's totals. An item is a group.
-struct MeasureSource {
+// Reads several sources once each. It fills their luma margins and their pyramids, measures each macroblock's
+// intra cost and energy, and adds up each picture's totals. An item is a few groups of one picture.
+struct MeasureSources {
   static constexpr const char* kName = "measure";
+  static constexpr int kMostSources = 8;
+  static constexpr int kGroupsPerItem = 4;
+  struct Source {
+    uint8_t* samples;
+    uint8_t* pyramid;
+    BlockMeasure* measures;
+  };
   Geometry geometry;
-  uint8_t* source;
-  BlockMeasure* measures;
-  Tally<SourceTotals>* tally;
+  Pyramid pyramid;
+  Tally<SourceTotals>* tallies;  // One of each for each source.
   SourceTotals* totals;
+  Source sources[kMostSources];
+  // Unless `fade` is null, it gets the weight that predicts the only source from luma with these moments.
+  Moments fades_from;
+  PlaneWeight* fade;
+
+  [[nodiscard]] PORTABLE int items_per_source() const {
+    return divide_up(groups_of(geometry), kGroupsPerItem);
+  }
 };
 
 struct alignas(4) IntegerPel {
@@ -70,53 +87,21 @@ struct BlockLink {
 
 inline constexpr int kMaxBatch = 32;
 
-// One level of the pyramid, in blocks of 8x8. A block has a parent on the level above, but at the top.
-struct PyramidLevel {
-  int number;  // From 1.
-  int columns;
-  int rows;
-  Divisor by_columns;
-  Divisor by_blocks;
-  int origin;  // These four make the level's Plane of a source's buffer.
-  int stride;
-  int width;
-  int height;
-
-  static PyramidLevel of(const Geometry& geometry, int number) {
-    const int columns = ((geometry.columns - 1) >> (number - 1)) + 1;
-    const int rows = ((geometry.rows - 1) >> (number - 1)) + 1;
-    return {.number = number,
-            .columns = columns,
-            .rows = rows,
-            .by_columns = Divisor::of(columns),
-            .by_blocks = Divisor::of(columns * rows),
-            .origin = geometry.pyramid_origin(number),
-            .stride = geometry.pyramid_stride(number),
-            .width = 16 * geometry.columns >> number,
-            .height = 16 * geometry.rows >> number};
-  }
-
-  [[nodiscard]] PORTABLE int blocks() const { return columns * rows; }
-  [[nodiscard]] PORTABLE Plane plane(uint8_t* buffer) const {
-    return {buffer + origin, stride, width, height};
-  }
-};
-
 // Matches the 8x8 blocks of one pyramid level, for several pairs of pictures. An item is a block of a pair.
 struct SearchPyramid {
   static constexpr const char* kName = "search-pyramid";
   struct Pair {
-    uint8_t* source;
+    uint8_t* source;  // These two are pyramids.
     uint8_t* reference;
-    IntegerPel* field;  // Level 1 first; geometry.macroblocks() entries are set aside for each level.
+    IntegerPel* field;           // Of all levels.
     const IntegerPel* tendency;  // Level 1 of an earlier picture's field, whose motion may go on; or null.
     int tendency_scale;          // Stretches that motion to this pair's distance, in 256ths.
-    int16_t weight_scale;
-    int16_t weight_offset;
+    PlaneWeight weight;
   };
   Geometry geometry;
   PyramidLevel level;
-  int range;  // In full-size pixels.
+  int range;                // In full-size pixels.
+  const PlaneWeight* fade;  // Stands for the first pair's weight, unless it is null.
   Pair pairs[kMaxBatch];
 };
 
@@ -137,16 +122,17 @@ struct EstimateTotals {
 struct EstimateCosts {
   static constexpr const char* kName = "estimate";
   struct Case {
-    uint8_t* source;
+    uint8_t* source;  // A pyramid, as the references are.
     const BlockMeasure* measures;
     uint8_t* references[2];  // The second may be null.
     const IntegerPel* fields[2];
     BlockLink* links;
-    int16_t weight_scales[2];
-    int16_t weight_offsets[2];
+    PlaneWeight weights[2];
     int second_weight;  // Of 64, in a bi-prediction.
   };
   Geometry geometry;
+  PyramidLevel half;
+  const PlaneWeight* fade;         // Stands for the first case's first weight, unless it is null.
   Tally<EstimateTotals>* tallies;  // One of each for each case.
   EstimateTotals* totals;
   Case cases[kMaxBatch];

@@ -19,23 +19,23 @@ struct PyramidBlock {
   int index;
   int column;
   int row;
+  PlaneWeight weight;
 
   DEVICE PyramidBlock(const SearchPyramid& k, int item)
       : pair(k.pairs[item / k.level.by_blocks]),
         index(item - item / k.level.by_blocks * k.level.blocks()),
         column(index - index / k.level.by_columns * k.level.columns),
-        row(index / k.level.by_columns) {}
+        row(index / k.level.by_columns),
+        weight(item == index && k.fade != nullptr ? *k.fade : pair.weight) {}
 };
 
 // The whole warp reads a block. Where there is a fade to take off, the lanes share that work.
 DEVICE Block8 read_block(const PyramidLevel& level, const PyramidBlock& at) {
-  const SearchPyramid::Pair& pair = at.pair;
-  const Plane source = level.plane(pair.source);
-  if (pair.weight_scale == 64 && pair.weight_offset == 0)
-    return load_block8(source, 8 * at.column, 8 * at.row);
+  const Plane source = level.plane(at.pair.source);
+  if (!at.weight.changes_anything()) return load_block8(source, 8 * at.column, 8 * at.row);
   const auto words = per_lane([&](int lane) {
     return unweigh4(load<uint32_t>(source.at(8 * at.column + 4 * (lane % 2), 8 * at.row + lane / 2 % 8)),
-                    pair.weight_scale, pair.weight_offset);
+                    at.weight.scale, at.weight.offset);
   });
   Block8 block;
   UNROLL for (int y = 0; y < 8; ++y) block.rows[y] = {from_lane(words, 2 * y), from_lane(words, 2 * y + 1)};

@@ -15,7 +15,7 @@ DEVICE IntegerPel vector_near(const IntegerPel* field, int columns, int rows, in
 // That of the block's parent at 8, or of one of the eight around it.
 DEVICE Vector inherit(const SearchPyramid& k, const PyramidBlock& at, int index) {
   const IntegerPel parent =
-      vector_near(at.pair.field + k.level.number * k.geometry.macroblocks(), (k.level.columns + 1) >> 1,
+      vector_near(at.pair.field + k.level.first_vector + k.level.blocks(), (k.level.columns + 1) >> 1,
                   (k.level.rows + 1) >> 1, (at.column >> 1) + ring_x(index), (at.row >> 1) + ring_y(index));
   return {2 * parent.x, 2 * parent.y};
 }
@@ -60,8 +60,8 @@ DEVICE void search_pyramid(const SearchPyramid& k, NoScratch&, int item) {
   const PyramidBlock at(k, item);
   const Vector best = best_vector(k, at);
   once([&] {
-    at.pair.field[(k.level.number - 1) * k.geometry.macroblocks() + at.index] = {
-        static_cast<int16_t>(best.x), static_cast<int16_t>(best.y)};
+    at.pair.field[k.level.first_vector + at.index] = {static_cast<int16_t>(best.x),
+                                                      static_cast<int16_t>(best.y)};
   });
 }
 

@@ -63,9 +63,8 @@ DEVICE void search_window(const SearchWindow& k, Scratch& scratch, int item) {
   first_warp([&] {
     const int best = cheapest(per_lane([&](int lane) { return scratch.best[lane % kWarps]; })).index();
     once([&] {
-      at.pair.field[(k.level.number - 1) * k.geometry.macroblocks() + at.index] = {
-          static_cast<int16_t>(best % kIndexStride - range),
-          static_cast<int16_t>(best / kIndexStride - range)};
+      at.pair.field[k.level.first_vector + at.index] = {static_cast<int16_t>(best % kIndexStride - range),
+                                                        static_cast<int16_t>(best / kIndexStride - range)};
     });
   });
 }

@@ -1,6 +1,6 @@
-// Where a picture's planes lie in its buffer: Cb, Cr, Y, and then a source's pyramid or a reference's three
-// half-sample planes. In 4:4:4, those are three more pictures of Cb, Cr and Y. All planes have a margin, so
-// that a block outside the picture is read by clamping its corner.
+// Where a picture's planes lie in its buffer: Cb, Cr, Y, and then a reference's three half-sample planes. In
+// 4:4:4, those are three more pictures of Cb, Cr and Y. All planes have a margin, so that a block outside the
+// picture is read by clamping its corner.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +11,6 @@
 namespace cudah264 {
 
 inline constexpr int kMargin = 16;
-inline constexpr int kPyramidLevels = 3;  // Below full size.
 
 struct Geometry {
   int columns;  // In macroblocks.
@@ -52,7 +51,6 @@ struct Geometry {
     return macroblock - row_of(macroblock) * columns;
   }
   [[nodiscard]] size_t picture_bytes() const { return size_t{2} * chroma_bytes + luma_bytes; }
-  [[nodiscard]] size_t source_bytes() const { return picture_bytes() + pyramid_bytes(kPyramidLevels); }
   [[nodiscard]] size_t reference_bytes() const { return picture_bytes() + size_t{3} * phase_bytes; }
 
   [[nodiscard]] PORTABLE Plane chroma(uint8_t* buffer, int component) const {
@@ -70,26 +68,6 @@ struct Geometry {
   }
   [[nodiscard]] PORTABLE Plane plane(uint8_t* buffer, int index) const {
     return index == 0 ? luma(buffer) : chroma(buffer, index - 1);
-  }
-  // Luma halved `level` times, from 1.
-  [[nodiscard]] PORTABLE Plane pyramid(uint8_t* buffer, int level) const {
-    return {buffer + pyramid_origin(level), pyramid_stride(level), 16 * columns >> level, 16 * rows >> level};
-  }
-
-  [[nodiscard]] PORTABLE int pyramid_origin(int level) const {
-    return 2 * chroma_bytes + luma_bytes + pyramid_bytes(level - 1) + kMargin * pyramid_stride(level) +
-           kMargin;
-  }
-  [[nodiscard]] PORTABLE int pyramid_stride(int level) const {
-    return round_up((16 * columns >> level) + 2 * kMargin, 16);
-  }
-  // Of the first so many levels.
-  [[nodiscard]] PORTABLE int pyramid_bytes(int levels) const {
-    int bytes = 0;
-    for (int level = 1; level <= kPyramidLevels; ++level) {
-      if (level <= levels) bytes += pyramid_stride(level) * ((16 * rows >> level) + 2 * kMargin);
-    }
-    return bytes;
   }
 };
 
