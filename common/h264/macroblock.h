@@ -44,8 +44,9 @@ PORTABLE constexpr int pcm_bytes(bool full_chroma) { return full_chroma ? 768 : 
 //  - 8x8 block b fills slots kLumaSlot + 4 * b + k, each with its zig-zag positions 16 * k to 16 * k + 15.
 //  - In 4:4:4, Cb's slots follow luma's, and Cr's follow those.
 //  - I_PCM has no slots: its payload is its samples, in the order of 7.3.5.
+// At most, there is a word for each slot and a level for each sample.
 PORTABLE constexpr int most_payload_words(bool full_chroma) {
-  return (full_chroma ? 3 * kPlaneSlots : kSlots) * 17;
+  return (full_chroma ? 3 * kPlaneSlots : kSlots) + pcm_bytes(full_chroma);
 }
 
 struct alignas(16) Macroblock {

@@ -3,6 +3,18 @@
 #include <algorithm>
 
 namespace cudah264 {
+namespace {
+
+// Lays two sets of arrays over the same memory. The first is dead before the second is written.
+template <class Earlier, class Later>
+void share(Carver& carver, Earlier place_earlier, Later place_later) {
+  Carver earlier = carver;
+  place_earlier(earlier);
+  place_later(carver);
+  if (earlier.used() > carver.used()) carver = earlier;
+}
+
+}  // namespace
 
 Workspace::Workspace(const Settings& settings, Device& device) {
   const Geometry geometry = geometry_of(settings);
@@ -19,17 +31,26 @@ Workspace::Workspace(const Settings& settings, Device& device) {
     carver.add(ready.entries, macroblocks);
     carver.add(ready.blockers, macroblocks);
     zeroed_bytes = carver.used();
-    carver.add(output.records, macroblocks);
-    carver.add(output.payload, macroblocks * h264::most_payload_words(geometry.full_chroma()));
-    carver.add(output.unfiltered, geometry.picture_bytes());
-    carver.add(provisional, macroblocks);
     carver.add(qps, macroblocks);
     carver.add(prices, 1);
-    carver.add(full_seeds, settings.search == SearchMethod::Full ? searches * macroblocks : 0);
-    carver.add(integer_matches, searches * macroblocks);
-    carver.add(subpel_matches, searches * macroblocks);
-    carver.add(proposals, macroblocks);
-    carver.add(edges, macroblocks);
+    // CodeInter is the first to write any of the later ones, and no stage from there on reads the earlier.
+    share(
+        carver,
+        [&](Carver& earlier) {
+          earlier.add(full_seeds, settings.search == SearchMethod::Full ? searches * macroblocks : 0);
+          earlier.add(integer_matches, searches * macroblocks);
+          earlier.add(subpel_matches, searches * macroblocks);
+          earlier.add(provisional, macroblocks);
+        },
+        [&](Carver& later) {
+          later.add(output.records, macroblocks);
+          later.add(output.payload, macroblocks * h264::most_payload_words(geometry.full_chroma()));
+          later.add(output.unfiltered, geometry.picture_bytes());
+        });
+    // CodeIntra is the last to read the proposals.
+    share(
+        carver, [&](Carver& earlier) { earlier.add(proposals, macroblocks); },
+        [&](Carver& later) { later.add(edges, macroblocks); });
   });
 }
 
