@@ -62,7 +62,7 @@ class Backend {
 
   // Whether these two calls would do with the device memory that the stream has. If not, they take more.
   [[nodiscard]] virtual bool has_room_to_prepare() const { return true; }
-  [[nodiscard]] virtual bool has_room_to_code() const { return true; }
+  [[nodiscard]] virtual bool has_room_to_code(const PicturePlan& /*plan*/) const { return true; }
 
   [[nodiscard]] virtual std::vector<StageTime> stage_times(int64_t frames) const = 0;
 };

@@ -41,6 +41,7 @@ class CodingQueue {
 
   // A picture can start once rate control has all the sizes that its QP depends on.
   [[nodiscard]] bool can_start() const;
+  [[nodiscard]] const PicturePlan& next_plan() const { return at(started_).planned.plan; }
   Start start();
 
   // Pictures come back from the device one at a time, in order. The caller waits between these two calls.

@@ -54,7 +54,7 @@ void Scheduler::stop() {
 bool Scheduler::may_start() const {
   const CodingQueue& coding = stream_.coding;
   return coding.on_device() < settings_.pictures_on_device && coding.can_start() &&
-         (!coding.has_attempts() || backend_.has_room_to_code());
+         (!coding.has_attempts() || backend_.has_room_to_code(coding.next_plan()));
 }
 
 // Starting a picture goes before planning more, so that the device does not run dry.

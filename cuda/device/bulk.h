@@ -9,33 +9,8 @@
 
 namespace cudah264 {
 
-// A view of a device, for one thread, on which allocations of so many bytes in all are parts of a single one.
-// The driver takes long over each allocation, and rounds it up to 2 MiB.
-class Slab final : public Device {
- public:
-  // What an allocation counts as.
-  static size_t room_for(size_t bytes) { return (bytes + 255) / 256 * 256; }
-
-  Slab(Device& device, size_t bytes)
-      : device_(device), memory_(device.allocate<uint8_t>(bytes)), left_(bytes) {}
-
-  std::unique_ptr<Queue> make_queue(Priority priority) override { return device_.make_queue(priority); }
-  std::unique_ptr<Event> make_event() override { return device_.make_event(); }
-  [[nodiscard]] std::vector<KernelTime> kernel_times() const override { return device_.kernel_times(); }
-
-  std::shared_ptr<void> allocate_bytes(size_t bytes, bool pinned) override {
-    if (pinned || room_for(bytes) > left_) return device_.allocate_bytes(bytes, pinned);
-    left_ -= room_for(bytes);
-    return {memory_, memory_.get() + left_};
-  }
-
- private:
-  Device& device_;
-  std::shared_ptr<uint8_t[]> memory_;
-  size_t left_;
-};
-
-// The same for `count` allocations of each size, whatever the sizes are.
+// A view of a device, for one thread, on which `count` allocations of one size are parts of a single one. The
+// driver takes long over each allocation, and rounds it up to 2 MiB.
 class Bulk final : public Device {
  public:
   Bulk(Device& device, int count) : device_(device), count_(count) {}
@@ -45,7 +20,7 @@ class Bulk final : public Device {
   [[nodiscard]] std::vector<KernelTime> kernel_times() const override { return device_.kernel_times(); }
 
   std::shared_ptr<void> allocate_bytes(size_t bytes, bool pinned) override {
-    const size_t stride = Slab::room_for(bytes);
+    const size_t stride = (bytes + 255) / 256 * 256;
     Block& block = blocks_[{stride, pinned}];
     if (block.left == 0) block = {device_.allocate_bytes(stride * count_, pinned), count_};
     return {block.memory, static_cast<uint8_t*>(block.memory.get()) + stride * --block.left};

@@ -10,7 +10,7 @@ namespace {
 
 // The more, the smaller the pictures are.
 constexpr int kMostInlets = 8;
-constexpr int kLeastInlets = 3;
+constexpr int kLeastInlets = 2;
 constexpr int kMacroblocksInInlets = 16'384;
 
 // Each has memory of its own for a whole image, so a stream that is short of memory has fewer.
@@ -28,16 +28,19 @@ Intake::Inlet::Inlet(const Settings& settings, Device& device, WorkerPool& worke
       ingest(reserve, workers, settings.options.format, settings.options.lossless),
       queue(device.make_queue(priority_ahead_of_coding(settings))) {}
 
-Intake::Intake(const Settings& settings, const ExpectedInput& input, Device& device, int pictures, int depth)
+Intake::Intake(const Settings& settings, const ExpectedInput& input, Device& device, int depth)
     : settings_(settings),
       device_(device),
       geometry_(geometry_of(settings)),
       workers_(settings.options.threads),
       input_(input),
       expected_(passage_of(input, settings.options, workers_)) {
-  sources_.stock(pictures, device, [&](Device& bulk) { return make_source(bulk); });
   for (int i = 0; i < inlet_count(settings, depth); ++i) inlets_.emplace_back(settings, device, workers_);
   set_aside({.remembering = expected_.remembering, .plain = expected_.plain});
+}
+
+void Intake::stock(int pictures, StockOrder& order) {
+  order.add(sources_, pictures, [this](Device& device) { return make_source(device); });
 }
 
 void Intake::set_aside(const Passage& passage) {

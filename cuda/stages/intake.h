@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "common/support/worker_pool.h"
-#include "cuda/device/pool.h"
+#include "cuda/device/stock_order.h"
 #include "cuda/stages/ingest.h"
 #include "cuda/stages/passage.h"
 #include "cuda/stages/pictures.h"
@@ -13,11 +13,13 @@ namespace cudah264 {
 
 class Intake {
  public:
-  // Sets memory aside for so many pictures, and for converting and filtering the input while `depth` pictures
-  // are coded at a time.
-  Intake(const Settings& settings, const ExpectedInput& input, Device& device, int pictures, int depth);
+  // Sets memory aside for converting and filtering the input while `depth` pictures are coded at a time.
+  Intake(const Settings& settings, const ExpectedInput& input, Device& device, int depth);
 
-  // The device memory that the first image will add to that, unless it is on the device already.
+  // Orders the memory for so many pictures.
+  void stock(int pictures, StockOrder& order);
+
+  // The device memory that the first image will add, unless it is on the device already.
   [[nodiscard]] size_t upload_bytes() const { return inlets_.size() * expected_.upload_bytes; }
   // Whether the memory that was set aside holds another picture.
   [[nodiscard]] bool has_room() const { return sources_.has_spare(); }

@@ -1,6 +1,5 @@
 // The backend over either device: which queue a picture takes, and what it holds until it is done.
-#include <algorithm>
-#include <numeric>
+#include <utility>
 
 #include "common/pipeline/device_context.h"
 #include "common/support/error.h"
@@ -16,11 +15,13 @@ namespace {
 std::shared_ptr<uint32_t[]> upload_intra_order(const Geometry& geometry, Device& device) {
   const size_t count = geometry.macroblocks();
   const auto host = device.allocate_pinned<uint32_t>(count);
-  std::iota(host.get(), host.get() + count, 0);
-  std::stable_sort(host.get(), host.get() + count,
-                   [columns = static_cast<uint32_t>(geometry.columns)](uint32_t a, uint32_t b) {
-                     return a % columns + 2 * (a / columns) < b % columns + 2 * (b / columns);
-                   });
+  uint32_t* next = host.get();
+  for (int diagonal = 0; next < host.get() + count; ++diagonal) {
+    for (int row = 0; row < geometry.rows; ++row) {
+      const int column = diagonal - 2 * row;
+      if (column >= 0 && column < geometry.columns) *next++ = row * geometry.columns + column;
+    }
+  }
   auto order = device.allocate<uint32_t>(count);
   const auto queue = device.make_queue(Priority::Lookahead);
   queue->copy(order.get(), host.get(), count * sizeof(uint32_t));
@@ -39,14 +40,19 @@ class KernelBackend final : public Backend {
         device_(context_->open(settings_.options.threads)),
         geometry_(geometry_of(settings_)),
         intra_order_(upload_intra_order(geometry_, *device_)),
-        intake_(settings_, input, *device_, sources_for(depth), depth),
-        lookahead_(settings_, *device_, sources_for(depth)),
+        intake_(settings_, input, *device_, depth),
+        lookahead_(settings_, *device_),
         prices_(settings_, *device_, depth + stored_pictures()) {
+    StockOrder order(*device_);
+    const int sources = stored_pictures() + uncoded_pictures(settings_, depth);
+    intake_.stock(sources, order);
+    lookahead_.stock(sources, order);
     // Half of a pyramid's pictures are references.
     const int references = settings_.bframes > 0 ? divide_up(depth, 2) : depth;
-    references_.stock(references + stored_pictures(), *device_,
-                      [&](Device& bulk) { return make_reference(bulk); });
-    workspaces_.stock(depth, *device_, [&](Device& bulk) { return make_workspace(bulk); });
+    order.add(references_, references + stored_pictures(),
+              [this](Device& device) { return make_reference(device); });
+    order.add(workspaces_, depth, [this](Device& device) { return make_workspace(device); });
+    std::move(order).deliver();
     if (is_live()) results_.stock(depth + 1, *device_, [&](Device& bulk) { return make_results(bulk); });
     if (!device_->make_room(intake_.upload_bytes() + kDriverBytes))
       throw Error(Error::Kind::OutOfMemory, "out of memory on the " + context_->name());
@@ -71,11 +77,7 @@ class KernelBackend final : public Backend {
 
   std::unique_ptr<Coding> code(const PicturePlan& plan) override {
     StoredPicture& picture = stored(*plan.picture);
-    // A picture that nothing is predicted from, and nobody looks at, is not even deblocked.
-    const bool seen =
-        plan.reference || settings_.options.measure_psnr || settings_.options.keep_reconstruction;
-    if (seen && !picture.reference)
-      picture.reference = references_.take([&] { return make_reference(*device_); });
+    if (needs_reference(plan)) picture.reference = references_.take([&] { return make_reference(*device_); });
     prices_.link(plan);
     auto workspace = workspaces_.take([&] { return make_workspace(*device_); });
     auto results = results_.take([&] { return make_results(*device_); });
@@ -87,8 +89,8 @@ class KernelBackend final : public Backend {
   }
 
   [[nodiscard]] bool has_room_to_prepare() const override { return intake_.has_room(); }
-  [[nodiscard]] bool has_room_to_code() const override {
-    return workspaces_.has_spare() && references_.has_spare();
+  [[nodiscard]] bool has_room_to_code(const PicturePlan& plan) const override {
+    return workspaces_.has_spare() && (!needs_reference(plan) || references_.has_spare());
   }
 
   [[nodiscard]] std::vector<StageTime> stage_times(int64_t frames) const override {
@@ -102,8 +104,11 @@ class KernelBackend final : public Backend {
  private:
   [[nodiscard]] bool is_live() const { return settings_.stream.held_frames == 0; }
   [[nodiscard]] int stored_pictures() const { return settings_.stream.sequence.max_num_ref_frames; }
-  [[nodiscard]] int sources_for(int depth) const {
-    return stored_pictures() + uncoded_pictures(settings_, depth);
+  // A picture that nothing is predicted from, and nobody looks at, is not even deblocked.
+  [[nodiscard]] bool needs_reference(const PicturePlan& plan) const {
+    const bool seen =
+        plan.reference || settings_.options.measure_psnr || settings_.options.keep_reconstruction;
+    return seen && !stored(*plan.picture).reference;
   }
 
   // All B pictures wait for the I and P pictures around them.

@@ -21,7 +21,7 @@ bool is_empty(const Question& question) {
 
 }  // namespace
 
-LookaheadStages::LookaheadStages(const Settings& settings, Device& device, int pictures)
+LookaheadStages::LookaheadStages(const Settings& settings, Device& device)
     : settings_(settings),
       device_(device),
       geometry_(geometry_of(settings)),
@@ -35,27 +35,23 @@ LookaheadStages::LookaheadStages(const Settings& settings, Device& device, int p
     carver.add(estimate_totals_, kMostPredictionsPerFrame * window);
   });
   queue_->clear(shared_.get(), sizeof(Shared));
-  stock(pictures);
 }
 
 // A window needs much while it is open, and so does its anchor until the next one closes. After that a
 // picture keeps only the links that it is coded by.
-void LookaheadStages::stock(int pictures) {
+void LookaheadStages::stock(int pictures, StockOrder& order) {
   const int window = settings_.bframes + 1;
   const int pairs = most_open_pairs(window);
   // With layers or a recovery window, a frame may be compared with any stored picture, so all keep theirs.
   const int pyramids = is_resilient(settings_) ? pictures : window + 1;
-  const int fields = window > 1 ? 2 * pairs + 1 : 3;
-  // Neighbours have no B picture between them.
-  const int estimates = pictures + (window > 1 ? 2 * pairs - window : 1);
+  // A pair has a field each way, but none leads on from the anchor, which has only that of its hint.
+  const int fields = window > 1 ? 2 * pairs - window / 2 - 1 : 3;
+  // The open window's pictures count by their pairs, and neighbours have no B picture between them.
+  const int estimates = pictures - window + (window > 1 ? 2 * pairs - window : 2);
   const int links = (settings_.search == SearchMethod::Fast ? 2 * estimates : estimates) + 1;
-
-  Slab slab(device_, pyramids * Slab::room_for(pyramid_.bytes) +
-                         fields * Slab::room_for(pyramid_.vectors * sizeof(IntegerPel)) +
-                         links * Slab::room_for(geometry_.macroblocks() * sizeof(BlockLink)));
-  pyramids_.stock(pyramids, slab, [&](Device& bulk) { return make_pyramid(bulk); });
-  fields_.stock(fields, slab, [&](Device& bulk) { return make_field(bulk); });
-  links_.stock(links, slab, [&](Device& bulk) { return make_links(bulk); });
+  order.add(pyramids_, pyramids, [this](Device& device) { return make_pyramid(device); });
+  order.add(fields_, fields, [this](Device& device) { return make_field(device); });
+  order.add(links_, links, [this](Device& device) { return make_links(device); });
 }
 
 PyramidBuffer LookaheadStages::make_pyramid(Device& device) const {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "cuda/device/pool.h"
+#include "cuda/device/stock_order.h"
 #include "cuda/stages/pictures.h"
 
 namespace cudah264 {
@@ -12,8 +12,10 @@ namespace cudah264 {
 // It remembers nothing from one call to the next: what it finds stays with the pictures.
 class LookaheadStages {
  public:
-  // Sets memory aside for so many pictures.
-  LookaheadStages(const Settings& settings, Device& device, int pictures);
+  LookaheadStages(const Settings& settings, Device& device);
+
+  // Orders the memory for so many pictures.
+  void stock(int pictures, StockOrder& order);
 
   // Queues the measuring of the question's pictures, and the coarse search and the costing of its
   // predictions.
@@ -36,7 +38,6 @@ class LookaheadStages {
     PlaneWeight fade;
   };
 
-  void stock(int pictures);
   PyramidBuffer make_pyramid(Device& device) const;
   FieldBuffer make_field(Device& device) const;
   LinkBuffer make_links(Device& device) const;

@@ -104,7 +104,8 @@ TEST(Planner, TheLookaheadLeavesRoomForAFullDeviceWhileWindowsAreWhole) {
   for (const int bframes : {0, 3, 7, 11}) {
     for (const int lookahead : {0, 8, 40, 60}) {
       ScriptedDevice script;
-      const Options options = file_options(bframes, lookahead);
+      Options options = file_options(bframes, lookahead);
+      options.format = {.width = 3840, .height = 2160};  // So large that it saves all the memory that it can.
       script.plan(options, 200);
       const Settings settings = resolve(options);
       const int depth = settings.pictures_on_device;

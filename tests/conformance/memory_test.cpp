@@ -53,6 +53,20 @@ TEST(ShortMemory, AStreamTakesNoDeviceMemoryOnceItsFirstFramesAreIn) {
   }
 }
 
+// The uploads come on top, as does what the driver adds to each allocation and takes for the kernels.
+TEST(ShortMemory, A1080pStreamTakesWhatTheManualSays) {
+  const auto mebibytes = [](Preset preset, bool live) {
+    const auto gpu = std::make_shared<SimulatedGpu>();
+    const Settings settings = resolve({.format = {.width = 1920, .height = 1080, .frame_rate = {30, 1}}, .preset = preset, .zero_latency = live});
+    const auto backend = make_backend(gpu, settings);
+    EXPECT_LE(gpu->counts().device_allocations, 4);
+    return gpu->counts().device_bytes >> 20;
+  };
+  EXPECT_LE(mebibytes(Preset::Medium, false), 384U);
+  EXPECT_LE(mebibytes(Preset::Veryfast, false), 384U);
+  EXPECT_LE(mebibytes(Preset::Veryfast, true), 68U);
+}
+
 // Cuts and key frames end windows early, and the frames after them are then estimated again in other windows.
 Case restless_case(uint32_t seed) {
   Random random(seed);

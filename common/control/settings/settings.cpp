@@ -38,9 +38,11 @@ constexpr int kChainPicturesOnDevice = 3;
 constexpr int kLeastPyramidPictures = 8;
 constexpr int kMostPyramidPictures = 32;
 constexpr int kMacroblocksOnDevice = 72'000;
-// Frames that may be uploaded ahead of those that the planner usually holds and the device is coding. Each
-// costs the memory of a source, and lets the next window be planned that much sooner.
+// Frames that may be uploaded ahead of those that the planner holds and the device is coding.
 constexpr int kUploadsAhead = 3;
+// Beyond this many in all, a stream saves memory by leaving room only for what the planner usually holds.
+// Each further picture would let the next window be planned a little sooner. These are 56 pictures of 1080p.
+constexpr int kUncodedMacroblocks = 460'000;
 // A GPU may hold a hundred live streams, so each has little.
 constexpr int kLivePicturesOnDevice = 2;
 constexpr int kLiveUploadsAhead = 1;
@@ -275,15 +277,17 @@ void choose_depths(Settings& settings) {
 
 }  // namespace
 
-// The planner holds its most only after a window that has ended early. The device then has fewer pictures for
-// a while.
+// The planner holds its most only after a window that has ended early. A stream that saves memory then has
+// fewer pictures on the device for a while.
 int uncoded_pictures(const Settings& settings, int depth) {
   const int held = settings.stream.held_frames;
   const int window = settings.bframes + 1;
   const int usually_held = round_up(settings.lookahead, window) + window - 1;
-  const int ahead = held == 0 ? kLiveUploadsAhead : kUploadsAhead;
-  const bool short_of_memory = depth < settings.pictures_on_device;
-  return std::max(held + 2, usually_held + depth + (short_of_memory ? std::min(ahead, depth) : ahead));
+  const int least = std::max(held + 2, usually_held + 1 + depth);
+  if (depth < settings.pictures_on_device) return least;
+  const h264::VideoFormat& format = settings.options.format;
+  const int fitting = kUncodedMacroblocks / (format.width_in_mbs() * format.height_in_mbs());
+  return std::clamp(fitting, least, held + depth + (held == 0 ? kLiveUploadsAhead : kUploadsAhead));
 }
 
 Settings resolve(const Options& options) {
