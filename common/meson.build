@@ -33,7 +33,6 @@ common_sources = files(
   'control/time/pace.cpp',
   'control/time/timeline.cpp',
   'h264/entropy/cabac.cpp',
-  'h264/entropy/cabac_bins.cpp',
   'h264/entropy/cabac_contexts.cpp',
   'h264/entropy/cabac_engine.cpp',
   'h264/entropy/cavlc.cpp',

@@ -12,6 +12,7 @@ kernel_sources = files(
   'kernels/decide/polish_motion.cpp',
   'kernels/decide/propose_intra.cpp',
   'kernels/decide/propose_modes.cpp',
+  'kernels/entropy/list_bins.cpp',
   'kernels/ingest/background_blur.cpp',
   'kernels/ingest/convert.cpp',
   'kernels/ingest/convert_rgb.cpp',

@@ -4,8 +4,6 @@
 
 #include "bench/driver/clip.h"
 #include "bench/kernels/commands.h"
-#include "common/h264/entropy/cabac_bins.h"
-#include "common/h264/entropy/cabac_engine.h"
 #include "common/pipeline/encoder.h"
 
 namespace cudah264::bench {
@@ -29,28 +27,20 @@ double least_microseconds(const Work& work) {
   return least.count();
 }
 
-struct BinList final : h264::BinSink {
-  std::vector<h264::Bin> all;
-
-  void bins(std::span<const h264::Bin> bins) override { all.insert(all.end(), bins.begin(), bins.end()); }
-  void pcm(std::span<const uint8_t> /*samples*/) override {}
-};
-
-void time_slice(const h264::Slice& slice, EntropyTotals& totals) {
+// The arithmetic coder alone, and then all that the host does to make the picture's bytes.
+void time_picture(const h264::Sequence& sequence, const h264::AccessUnit& unit,
+                  const h264::CodedMacroblocks& macroblocks, EntropyTotals& totals) {
   h264::RbspStorage storage;
-  int64_t bins = 0;
-  totals.one_thread_us += least_microseconds([&] {
-    h264::BitWriter out(storage);
-    bins = h264::write_cabac_slice_data(slice, out);
-  });
-  totals.bins += static_cast<double>(bins);
-
-  BinList list;
-  h264::binarise(slice, {0, slice.rows()}, list);
-  totals.arithmetic_us += least_microseconds([&] {
-    h264::BitWriter out(storage);
-    h264::CabacEngine(h264::initial_states(slice.type, slice.qp, slice.full_chroma), out).encode(list.all);
-  });
+  for (const h264::Slice& slice : h264::slices_of(sequence, unit, macroblocks)) {
+    int64_t bins = 0;
+    totals.arithmetic_us += least_microseconds([&] {
+      h264::BitWriter out(storage);
+      bins = h264::write_cabac_slice_data(slice, out);
+    });
+    totals.bins += static_cast<double>(bins);
+  }
+  totals.one_thread_us += least_microseconds(
+      [&] { h264::write_access_unit(sequence, unit, macroblocks, h264::NalFormat::ByteStream); });
 }
 
 // Times each picture as it comes from the device, which is then idle.
@@ -74,16 +64,10 @@ class TimingBackend final : public Backend {
     auto finished = std::make_unique<Finished>();
     finished->coding = inner_->code(plan);
     const CodedPicture& coded = finished->picture = finished->coding->finish();
-    time_slice(
-        {.type = plan.type,
-         .qp = coded.slice_qp,
-         .active_refs = {static_cast<int>(plan.lists[0].size()), static_cast<int>(plan.lists[1].size())},
-         .transform_8x8_mode = sequence_.transform_8x8,
-         .full_chroma = sequence_.format.full_chroma(),
-         .columns = sequence_.format.width_in_mbs(),
-         .records = coded.macroblocks.records,
-         .payload = coded.macroblocks.payload},
-        totals_);
+    time_picture(sequence_,
+                 {.header = {.type = plan.type, .qp = coded.slice_qp},
+                  .slices = static_cast<int>(coded.macroblocks.listed.slice_ends.size())},
+                 coded.macroblocks, totals_);
     return finished;
   }
 

@@ -8,6 +8,8 @@
 #include <memory>
 #include <span>
 
+#include "common/h264/entropy/syntax_values.h"
+
 namespace cudah264::h264 {
 
 inline uint64_t big_endian(uint64_t value) {
@@ -75,7 +77,6 @@ class BitWriter {
   void ue(uint32_t value) { put(value + 1, ue_bits(value)); }
   static int ue_bits(uint32_t value) { return 63 - 2 * std::countl_zero(value + 1); }
   void se(int value) { ue(signed_code_number(value)); }
-  static uint32_t signed_code_number(int value) { return value > 0 ? 2 * value - 1 : -2 * value; }
 
   void align_with_zeros() { put(0, -pending_bits_ & 7); }
   void align_with_ones() { put(0xFF >> (8 - (-pending_bits_ & 7)), -pending_bits_ & 7); }

@@ -14,7 +14,7 @@
 
 namespace cudah264 {
 
-// A picture as it comes back from the device, with everything decided and nothing yet entropy-coded.
+// A picture as it comes back from the device, with everything decided and no bit yet written.
 struct CodedPicture {
   h264::CodedMacroblocks macroblocks;
   int slice_qp = 0;

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <exception>
 
-#include "common/h264/entropy/cabac_bins.h"
 #include "common/h264/entropy/cabac_engine.h"
 #include "common/h264/entropy/cavlc.h"
 
@@ -14,69 +13,19 @@ using namespace h264;
 
 namespace {
 
-// More of them even out the threads' shares, but each has to go over the row above it.
+// More of them even out the threads' shares, but each has a start that is gone over twice.
 constexpr int kBandsPerThread = 2;
 
-// Enough for a usual 1080p key frame. Fresh memory costs a page fault for each thousand bins.
-constexpr size_t kMostBytesKept = size_t{48} << 20;
+// Enough for a usual 1080p key frame. Fresh memory costs page faults. CAVLC reserves much more than it uses.
+constexpr size_t kMostCavlcBytesKept = size_t{48} << 20;
+constexpr size_t kMostCabacBytesKept = size_t{4} << 20;
 
-// A band's bins, kept until the contexts' states at its start are known.
-class CabacBand final : public BinSink {
- public:
-  void record(const Slice& slice, Rows rows) {
-    bins_.clear();
-    pcm_.clear();
-    history_.restart(context_count(slice.full_chroma));
-    binarise(slice, rows, *this);
-  }
-
-  // Takes the states before the band, and leaves those after it.
-  void pass_on(ContextStates& states) {
-    first_states_ = states;
-    history_.advance(states);
-  }
-
-  // I_PCM aligns to a byte of the whole slice, so a band that has any waits for its turn.
-  void draft() {
-    if (pcm_.empty()) draft_ = CabacEngine::draft(first_states_, bins_, storage_);
-  }
-
-  void write(CabacEngine& engine) const {
-    if (pcm_.empty()) {
-      engine.encode(bins_, draft_);
-      return;
-    }
-    size_t done = 0;
-    for (const Pcm& pcm : pcm_) {
-      engine.encode(std::span(bins_).subspan(done, pcm.bins_before - done));
-      engine.encode_pcm(pcm.samples);
-      done = pcm.bins_before;
-    }
-    engine.encode(std::span(bins_).subspan(done));
-  }
-
-  // Nearly all of them.
-  [[nodiscard]] size_t bytes_held() const { return bins_.capacity() * sizeof(Bin) + storage_.capacity; }
-
- private:
-  struct Pcm {
-    size_t bins_before;
-    std::span<const uint8_t> samples;
-  };
-
-  void bins(std::span<const Bin> bins) override {
-    bins_.insert(bins_.end(), bins.begin(), bins.end());
-    history_.add(bins);
-  }
-  void pcm(std::span<const uint8_t> samples) override { pcm_.push_back({bins_.size(), samples}); }
-
-  std::vector<Bin> bins_;
-  std::vector<Pcm> pcm_;
-  ContextHistory history_;
-  ContextStates first_states_;
-  RbspStorage storage_;
-  CabacEngine::Draft draft_;
-};
+template <class Band>
+size_t bytes_held_by(const std::vector<Band>& bands) {
+  size_t bytes = 0;
+  for (const Band& band : bands) bytes += band.bytes_held();
+  return bytes;
+}
 
 // Runs `work` on up to so many threads, and throws what one of them has thrown.
 template <class Work>
@@ -96,12 +45,42 @@ void on_threads(WorkerPool& workers, int threads, const Work& work) {
 
 }  // namespace
 
-struct Bands::Band {
+struct Bands::OfRows {
   const Slice* slice = nullptr;
   Rows rows{};
-  std::atomic<bool> recorded = false;
-  CabacBand cabac;
-  CavlcBand cavlc;
+  CavlcBand coded;
+
+  [[nodiscard]] size_t bytes_held() const { return coded.bytes_held(); }
+};
+
+struct Bands::OfBins {
+  const Slice* slice = nullptr;
+  std::vector<BinRun> runs;
+  std::atomic<bool> has_history = false;
+  ContextHistory history;
+  ContextStates first_states;
+  RbspStorage storage;
+  CabacEngine::Draft draft;
+
+  void take_history() {
+    history.restart(context_count(slice->full_chroma));
+    for (const BinRun& run : runs) history.add(run.bins);
+    has_history = true;
+  }
+
+  // I_PCM aligns to a byte of the whole slice, so a band that has any waits for its turn.
+  [[nodiscard]] bool can_be_drafted() const { return runs.size() == 1 && runs[0].pcm.empty(); }
+
+  void write(CabacEngine& engine) const {
+    if (can_be_drafted()) {
+      engine.encode(runs[0].bins, draft);
+      return;
+    }
+    for (const BinRun& run : runs) engine.encode(run);
+  }
+
+  // Nearly all of them.
+  [[nodiscard]] size_t bytes_held() const { return history.bytes_held() + storage.capacity; }
 };
 
 Bands::Bands() = default;
@@ -111,28 +90,56 @@ std::vector<uint8_t> Bands::write_access_unit(const Sequence& sequence, const Ac
                                               const CodedMacroblocks& macroblocks, NalFormat format,
                                               WorkerPool& workers, int threads) {
   const std::vector<Slice> slices = slices_of(sequence, unit, macroblocks);
-  cut(slices, kBandsPerThread * threads);
+  sequence.cabac ? cut_bins(slices, kBandsPerThread * threads) : cut_rows(slices, kBandsPerThread * threads);
   sequence.cabac ? code_cabac(workers, threads) : code_cavlc(workers, threads);
   const auto join = [&](const Slice& slice, BitWriter& out) {
     return sequence.cabac ? join_cabac(slice, out) : join_cavlc(slice, out);
   };
   std::vector<uint8_t> bytes = h264::write_access_unit(sequence, unit, slices, join, format);
   count_ = 0;
-  if (bytes_held() > kMostBytesKept) bands_.clear();
+  if (bytes_held_by(cavlc_) > kMostCavlcBytesKept) cavlc_.clear();
+  if (bytes_held_by(cabac_) > kMostCabacBytesKept) cabac_.clear();
   return bytes;
 }
 
-void Bands::cut(std::span<const Slice> slices, int most) {
+void Bands::cut_rows(std::span<const Slice> slices, int most) {
   const int per_slice = divide_up(most, static_cast<int>(slices.size()));
-  if (bands_.size() < per_slice * slices.size()) bands_ = std::vector<Band>(per_slice * slices.size());
+  if (cavlc_.size() < per_slice * slices.size()) cavlc_.resize(per_slice * slices.size());
   count_ = 0;
   for (const Slice& slice : slices) {
     const int count = std::min(per_slice, slice.rows());
     for (int i = 0; i < count; ++i) {
-      Band& band = bands_[count_++];
+      OfRows& band = cavlc_[count_++];
       band.slice = &slice;
       band.rows = {i * slice.rows() / count, (i + 1) * slice.rows() / count};
-      band.recorded = false;
+    }
+  }
+}
+
+// A band is full when it has its share of the picture's bins. The last of each slice may have fewer.
+void Bands::cut_bins(std::span<const Slice> slices, int most) {
+  size_t bins = 0;
+  for (const Slice& slice : slices) bins += slice.bins.size();
+  const size_t share = bins / most + 1;
+  if (cabac_.size() < most + slices.size()) cabac_ = std::vector<OfBins>(most + slices.size());
+  count_ = 0;
+  for (const Slice& slice : slices) {
+    size_t room = 0;
+    for (BinRun rest : bin_runs(slice)) {
+      do {
+        if (room == 0) {
+          OfBins& band = cabac_[count_++];
+          band.slice = &slice;
+          band.runs.clear();
+          band.has_history = false;
+          room = share;
+        }
+        const size_t taken = std::min(room, rest.bins.size());
+        cabac_[count_ - 1].runs.push_back(taken == rest.bins.size() ? rest
+                                                                    : BinRun{rest.bins.first(taken), {}});
+        rest.bins = rest.bins.subspan(taken);
+        room -= taken;
+      } while (!rest.bins.empty());
     }
   }
 }
@@ -140,14 +147,14 @@ void Bands::cut(std::span<const Slice> slices, int most) {
 void Bands::code_cavlc(WorkerPool& workers, int threads) {
   std::atomic<size_t> next = 0;
   on_threads(workers, threads, [&] {
-    for (size_t i = next++; i < count_; i = next++) bands_[i].cavlc.record(*bands_[i].slice, bands_[i].rows);
+    for (size_t i = next++; i < count_; i = next++) cavlc_[i].coded.record(*cavlc_[i].slice, cavlc_[i].rows);
   });
 }
 
-// A band can be drafted once all before it are recorded and have handed the states down. No thread waits for
-// that: one that finds nothing to draft leaves the rest to those that are still recording.
+// A band can be drafted once all before it have their histories and have handed the states down. No thread
+// waits for that: one that finds nothing to draft leaves the rest to those that are still at a history.
 void Bands::code_cabac(WorkerPool& workers, int threads) {
-  std::atomic<size_t> to_record = 0;
+  std::atomic<size_t> to_survey = 0;
   std::atomic<size_t> with_states = 0;
   std::atomic<size_t> to_draft = 0;
   std::atomic<int> requests = 0;  // Whoever makes the first hands down for the others too.
@@ -155,36 +162,35 @@ void Bands::code_cabac(WorkerPool& workers, int threads) {
   const auto hand_down = [&] {
     if (requests++ > 0) return;
     do {
-      for (; with_states < count_ && bands_[with_states].recorded; ++with_states) {
-        Band& band = bands_[with_states];
-        if (band.rows.first == 0)
+      for (; with_states < count_ && cabac_[with_states].has_history; ++with_states) {
+        OfBins& band = cabac_[with_states];
+        if (with_states == 0 || cabac_[with_states - 1].slice != band.slice)
           states = initial_states(band.slice->type, band.slice->qp, band.slice->full_chroma);
-        band.cabac.pass_on(states);
+        band.first_states = states;
+        band.history.advance(states);
       }
     } while (--requests > 0);
   };
   on_threads(workers, threads, [&] {
-    for (size_t i = to_record++; i < count_; i = to_record++) {
-      bands_[i].cabac.record(*bands_[i].slice, bands_[i].rows);
-      bands_[i].recorded = true;
+    for (size_t i = to_survey++; i < count_; i = to_survey++) {
+      cabac_[i].take_history();
       hand_down();
     }
     for (size_t i = to_draft; i < with_states; i = to_draft) {
-      if (to_draft.compare_exchange_strong(i, i + 1)) bands_[i].cabac.draft();
+      if (!to_draft.compare_exchange_strong(i, i + 1)) continue;
+      OfBins& band = cabac_[i];
+      if (band.can_be_drafted())
+        band.draft = CabacEngine::draft(band.first_states, band.runs[0].bins, band.storage);
     }
   });
 }
 
-size_t Bands::bytes_held() const {
-  size_t bytes = 0;
-  for (const Band& band : bands_) bytes += band.cabac.bytes_held() + band.cavlc.bytes_held();
-  return bytes;
-}
+size_t Bands::bytes_held() const { return bytes_held_by(cavlc_) + bytes_held_by(cabac_); }
 
 int64_t Bands::join_cavlc(const Slice& slice, BitWriter& out) const {
   unsigned skip_run = 0;
-  for (const Band& band : std::span(bands_).first(count_)) {
-    if (band.slice == &slice) band.cavlc.write(skip_run, out);
+  for (const OfRows& band : std::span(cavlc_).first(count_)) {
+    if (band.slice == &slice) band.coded.write(skip_run, out);
   }
   end_cavlc_slice_data(skip_run, out);
   return 0;
@@ -193,8 +199,8 @@ int64_t Bands::join_cavlc(const Slice& slice, BitWriter& out) const {
 int64_t Bands::join_cabac(const Slice& slice, BitWriter& out) const {
   out.align_with_ones();  // cabac_alignment_one_bit
   CabacEngine engine(initial_states(slice.type, slice.qp, slice.full_chroma), out);
-  for (const Band& band : std::span(bands_).first(count_)) {
-    if (band.slice == &slice) band.cabac.write(engine);
+  for (const OfBins& band : std::span(cabac_).first(count_)) {
+    if (band.slice == &slice) band.write(engine);
   }
   engine.terminate();
   return engine.bins();

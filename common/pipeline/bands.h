@@ -9,7 +9,8 @@
 
 namespace cudah264 {
 
-// Codes bands of a few rows side by side, and then joins them.
+// Codes bands of a slice side by side, and then joins them. CAVLC's are rows, and CABAC's are equal shares of
+// the bins.
 class Bands {
  public:
   Bands();
@@ -26,16 +27,20 @@ class Bands {
   [[nodiscard]] size_t bytes_held() const;
 
  private:
-  struct Band;
+  struct OfRows;
+  struct OfBins;
 
-  void cut(std::span<const h264::Slice> slices, int most);
+  void cut_rows(std::span<const h264::Slice> slices, int most);
+  void cut_bins(std::span<const h264::Slice> slices, int most);
   void code_cavlc(WorkerPool& workers, int threads);
   void code_cabac(WorkerPool& workers, int threads);
   // These write the data of one of the slices that were cut, and return the number of bins.
   int64_t join_cavlc(const h264::Slice& slice, h264::BitWriter& out) const;
   int64_t join_cabac(const h264::Slice& slice, h264::BitWriter& out) const;
 
-  std::vector<Band> bands_;  // The first count_ are in use.
+  // The first count_ of one or the other are in use.
+  std::vector<OfRows> cavlc_;
+  std::vector<OfBins> cabac_;
   size_t count_ = 0;
 };
 

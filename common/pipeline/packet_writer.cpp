@@ -19,6 +19,7 @@ double psnr(uint64_t squared_error, double samples) {
 
 // A thread is worth waking for this many macroblocks and payload words, which cost about the same.
 constexpr size_t kWorkPerThread = 2048;
+constexpr size_t kBinsPerThread = 16384;  // The same with CABAC.
 constexpr int kMostThreads = 12;
 
 }  // namespace
@@ -39,7 +40,8 @@ std::vector<uint8_t> PacketWriter::write_unit(const h264::AccessUnit& unit,
   const std::unique_ptr<Shared, void (*)(Shared*)> leaver(shared_.get(),
                                                           [](Shared* shared) { --shared->writing; });
   const auto worth =
-      static_cast<int>((macroblocks.records.size() + macroblocks.payload.size()) / kWorkPerThread);
+      static_cast<int>((macroblocks.records.size() + macroblocks.payload.size()) / kWorkPerThread +
+                       macroblocks.listed.bins.size() / kBinsPerThread);
   const int threads = std::min({worth, kMostThreads, workers.threads()});
   const h264::Sequence& sequence = settings_.stream.sequence;
   const h264::NalFormat format = settings_.options.nal_format;

@@ -1,14 +1,47 @@
 #include "cuda/stages/results.h"
 
 #include "cuda/kernels/code/results.h"
+#include "cuda/kernels/entropy/entropy.h"
 
 namespace cudah264 {
 namespace {
 
 // For each macroblock: enough for usual pictures, and a multiple of eight.
-int usual_payload_words(const Options& options) {
-  const int words = options.lossless ? 320 : 48;
+uint32_t usual_words(const Settings& settings) {
+  const Options& options = settings.options;
+  const int payload = options.lossless ? 320 : 48;
+  const int bins = options.lossless ? 1024 : 192;
+  const int words = settings.stream.sequence.cabac ? bins : payload;
   return options.format.full_chroma() ? 2 * words : words;
+}
+
+void list_bins(const Settings& settings, const PicturePlan& plan, const Workspace& workspace,
+               const Results& results, Queue& queue) {
+  const Geometry geometry = geometry_of(settings);
+  const CodedOutput& coded = workspace.output;
+  *results.has_pcm = 0;
+  queue.launch(
+      ListBins{.layout = {geometry, settings.slices},
+               .syntax = {plan.type,
+                          {static_cast<int>(plan.lists[0].size()), static_cast<int>(plan.lists[1].size())},
+                          settings.stream.sequence.transform_8x8},
+               .records = coded.records,
+               .payload = coded.payload,
+               .last_qps = coded.last_qps,
+               .totals = coded.totals,
+               .capacity = results.capacity,
+               .progress = workspace.listing_progress,
+               .to = {results.totals, results.words, results.slice_ends, results.has_pcm}},
+      ListBins::items(geometry));
+}
+
+void copy_macroblocks(const Settings& settings, const Workspace& workspace, const Results& results,
+                      Queue& queue) {
+  queue.launch(Download{.macroblocks = geometry_of(settings).macroblocks(),
+                        .payload_capacity = results.capacity,
+                        .from = {workspace.output.totals, workspace.output.records, workspace.output.payload},
+                        .to = {results.totals, results.records, results.words}},
+               Download::kItems);
 }
 
 class DeviceCoding final : public Coding {
@@ -26,23 +59,38 @@ class DeviceCoding final : public Coding {
   CodedPicture finish() override {
     results_->arrived->wait();
     const PictureTotals totals = *results_->totals;
-    if (totals.payload_words > results_->payload_capacity) fetch_again(totals.payload_words);
+    const uint32_t words = cabac() ? results_->slice_ends[settings_.slices - 1] : totals.payload_words;
+    if (words > results_->capacity) fetch_again(words);
     workspace_.reset();
     plan_ = {};
 
     const int macroblocks = geometry_of(settings_).macroblocks();
-    return {
-        {{results_->records, static_cast<size_t>(macroblocks)}, {results_->payload, totals.payload_words}},
-        totals.slice_qp(macroblocks),
-        static_cast<double>(totals.qp_sum) / macroblocks,
-        {totals.squared_errors[0], totals.squared_errors[1], totals.squared_errors[2]},
-        {results_->reconstruction, results_->reconstruction_bytes}};
+    return {coded_macroblocks(words),
+            totals.slice_qp(macroblocks),
+            static_cast<double>(totals.qp_sum) / macroblocks,
+            {totals.squared_errors[0], totals.squared_errors[1], totals.squared_errors[2]},
+            {results_->reconstruction, results_->reconstruction_bytes}};
   }
 
  private:
+  [[nodiscard]] bool cabac() const { return settings_.stream.sequence.cabac; }
+
+  [[nodiscard]] h264::CodedMacroblocks coded_macroblocks(uint32_t words) const {
+    const Results& results = *results_;
+    if (!cabac()) {
+      return {.records = {results.records, static_cast<size_t>(geometry_of(settings_).macroblocks())},
+              .payload = {results.words, words}};
+    }
+    return {.listed = {{results.words, words},
+                       {results.slice_ends, static_cast<size_t>(settings_.slices)},
+                       *results.has_pcm != 0}};
+  }
+
   // The slot grows, and stays so: a stream with one such picture has more.
   void fetch_again(uint32_t words) {
-    *results_ = Results(settings_, device_, round_up(static_cast<int>(words + words / 2), 8));
+    *results_ = Results(settings_, device_, (words + words / 2 + 7) / 8 * 8);
+    queue_->clear(workspace_->listing_progress,
+                  ListBins::progress_words(geometry_of(settings_)) * sizeof(uint32_t));
     download(settings_, plan_, *workspace_, *results_, *queue_);
     results_->arrived->wait();
   }
@@ -58,17 +106,18 @@ class DeviceCoding final : public Coding {
 }  // namespace
 
 Results::Results(const Settings& settings, Device& device)
-    : Results(settings, device, usual_payload_words(settings.options) * geometry_of(settings).macroblocks()) {
-}
+    : Results(settings, device, usual_words(settings) * geometry_of(settings).macroblocks()) {}
 
-Results::Results(const Settings& settings, Device& device, uint32_t payload_words)
-    : payload_capacity(payload_words), arrived(device.make_event()) {
+Results::Results(const Settings& settings, Device& device, uint32_t capacity)
+    : capacity(capacity), arrived(device.make_event()) {
   const h264::VideoFormat& format = settings.options.format;
   if (settings.options.keep_reconstruction) reconstruction_bytes = format.samples();
   memory = Carver::allocate(device, Memory::Pinned, [&](Carver& carver) {
     carver.add(totals, 1);
-    carver.add(records, geometry_of(settings).macroblocks());
-    carver.add(payload, payload_words);
+    carver.add(slice_ends, settings.slices);
+    carver.add(has_pcm, 1);
+    carver.add(records, settings.stream.sequence.cabac ? 0 : geometry_of(settings).macroblocks());
+    carver.add(words, capacity);
     carver.add(reconstruction, reconstruction_bytes);
   });
 }
@@ -85,11 +134,8 @@ void label(const Settings& settings, const PicturePlan& plan, const SkipInferenc
 void download(const Settings& settings, const PicturePlan& plan, const Workspace& workspace,
               const Results& results, Queue& queue) {
   const Geometry geometry = geometry_of(settings);
-  queue.launch(Download{.macroblocks = geometry.macroblocks(),
-                        .payload_capacity = results.payload_capacity,
-                        .from = {workspace.output.totals, workspace.output.records, workspace.output.payload},
-                        .to = {results.totals, results.records, results.payload}},
-               Download::kItems);
+  settings.stream.sequence.cabac ? list_bins(settings, plan, workspace, results, queue)
+                                 : copy_macroblocks(settings, workspace, results, queue);
   uint8_t* to = results.reconstruction;
   for (int index = 0; index < 3 && settings.options.keep_reconstruction; ++index) {
     const size_t width = settings.options.format.plane_width(index);

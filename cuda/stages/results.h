@@ -9,14 +9,16 @@ namespace cudah264 {
 struct Results {
   // With room for a usual picture.
   Results(const Settings& settings, Device& device);
-  // `payload_words` is a multiple of eight.
-  Results(const Settings& settings, Device& device, uint32_t payload_words);
+  // `capacity` is a multiple of eight.
+  Results(const Settings& settings, Device& device, uint32_t capacity);
 
   std::shared_ptr<uint8_t[]> memory;
   PictureTotals* totals = nullptr;
-  h264::Macroblock* records = nullptr;
-  uint16_t* payload = nullptr;
-  uint32_t payload_capacity;
+  uint32_t* slice_ends = nullptr;  // These two are for CABAC.
+  uint32_t* has_pcm = nullptr;
+  h264::Macroblock* records = nullptr;  // For CAVLC.
+  uint16_t* words = nullptr;            // CABAC's bins, or the payload for CAVLC.
+  uint32_t capacity;                    // In words.
   uint8_t* reconstruction = nullptr;
   size_t reconstruction_bytes = 0;
   std::unique_ptr<Event> arrived;
@@ -26,7 +28,7 @@ struct Results {
 void label(const Settings& settings, const PicturePlan& plan, const SkipInference& skip,
            const Workspace& workspace, Queue& queue);
 
-// Queues the copy of a coded picture to the host.
+// Queues what brings a coded picture to the host: as its bins for CABAC, and as it is for CAVLC.
 void download(const Settings& settings, const PicturePlan& plan, const Workspace& workspace,
               const Results& results, Queue& queue);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cuda/kernels/entropy/entropy.h"
+
 namespace cudah264 {
 namespace {
 
@@ -30,6 +32,7 @@ Workspace::Workspace(const Settings& settings, Device& device) {
     carver.add(ready.counts, 1);
     carver.add(ready.entries, macroblocks);
     carver.add(ready.blockers, macroblocks);
+    carver.add(listing_progress, ListBins::progress_words(geometry));
     zeroed_bytes = carver.used();
     carver.add(qps, macroblocks);
     carver.add(prices, 1);

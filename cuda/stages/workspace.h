@@ -23,6 +23,7 @@ struct Workspace {
   Proposal* proposals = nullptr;
   ReadyList ready{};
   EdgeStrengths* edges = nullptr;
+  uint32_t* listing_progress = nullptr;
 };
 
 }  // namespace cudah264

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "common/h264/bit_writer.h"
-#include "common/h264/entropy/macroblock_layer.h"
+#include "common/h264/entropy/syntax_values.h"
 #include "common/h264/headers/access_unit.h"
 #include "common/h264/headers/nal.h"
 #include "common/h264/headers/parameter_sets.h"
@@ -14,6 +14,7 @@
 #include "common/h264/headers/slice_header.h"
 #include "common/h264/tables/levels.h"
 #include "common/support/error.h"
+#include "tests/cuda/listed_picture.h"
 
 namespace cudah264::h264 {
 namespace {
@@ -203,7 +204,8 @@ TEST(AccessUnit, PadsACabacPictureThatHasTooManyBinsForItsBytes) {
   const std::vector<Macroblock> records(
       kMacroblocks,
       {.type = MbType::Intra4x4, .coded_block_pattern = 15, .coded_slots = 0xFFFF << kLumaSlot});
-  const Bytes unit = write_access_unit(sequence, {.delimiter = false}, {records, payload}, NalFormat::Avc);
+  const ListedPicture listed(sequence, {}, records, payload);
+  const Bytes unit = write_access_unit(sequence, {.delimiter = false}, listed.coded(), NalFormat::Avc);
   EXPECT_THAT(std::vector(unit.end() - 6, unit.end()), ElementsAre(0, 0, 3, 0, 0, 3));
   const int allowed_bins = 32 * (static_cast<int>(unit.size()) - 4) / 3 + 96 * kMacroblocks;  // 7.4.2.10
   EXPECT_GE(allowed_bins, kLeastBins);
@@ -225,11 +227,12 @@ TEST(AccessUnit, AllowsFullChromaMoreBinsBeforeItPads) {
                                                        .coded_slots = kAll,
                                                        .chroma_slots = {kAll, kAll}});
   const AccessUnit unit{.delimiter = false};
+  const ListedPicture listed(sequence, unit, records, payload);
   int64_t bins = 0;
   written([&](BitWriter& out) {
-    bins = write_cabac_slice_data(slices_of(sequence, unit, {records, payload})[0], out);
+    bins = write_cabac_slice_data(slices_of(sequence, unit, listed.coded())[0], out);
   });
-  const Bytes bytes = write_access_unit(sequence, unit, {records, payload}, NalFormat::Avc);
+  const Bytes bytes = write_access_unit(sequence, unit, listed.coded(), NalFormat::Avc);
   const int64_t allowed_bins = 32 * (std::ssize(bytes) - 4) / 3 + 192 * kMacroblocks;
   EXPECT_GE(allowed_bins, bins);
   EXPECT_LT(allowed_bins, bins + 48 * kMacroblocks);

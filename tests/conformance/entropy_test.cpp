@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 #include <thread>
 
 #include "common/h264/headers/access_unit.h"
@@ -11,6 +12,8 @@
 #include "common/pipeline/packet_writer.h"
 #include "tests/conformance/decoders.h"
 #include "tests/conformance/random.h"
+#include "tests/cuda/listed_picture.h"
+#include "tests/cuda/on_each_backend.h"
 
 namespace cudah264::conformance {
 namespace {
@@ -22,20 +25,27 @@ struct Mixture {
   bool pcm = true;
   Chroma chroma = Chroma::Yuv420;
   bool lossless = false;
+  int most_columns = 12;
+  std::shared_ptr<DeviceContext> lister = use_cpu(5);
 };
 
 class RandomPicture {
  public:
-  RandomPicture(const Sequence& sequence, const AccessUnit& unit, Random& random, Mixture mixture)
+  RandomPicture(const Sequence& sequence, const AccessUnit& unit, Random& random, const Mixture& mixture)
       : sequence_(sequence), header_(unit.header), random_(random), mixture_(mixture) {
     const int rows = sequence.format.height_in_mbs();
     for (int y = 0; y < rows; ++y) {
       const bool first_row = y == first_row_of_slice(slice_of_row(y, unit.slices, rows), unit.slices, rows);
       for (int x = 0; x < sequence.format.width_in_mbs(); ++x) add_macroblock(x == 0 || first_row);
     }
+    if (sequence.cabac) listed_.emplace(sequence, unit, records_, payload_, mixture.lister);
   }
 
-  [[nodiscard]] CodedMacroblocks coded() const { return {records_, payload_}; }
+  [[nodiscard]] CodedMacroblocks coded() const {
+    return listed_ ? listed_->coded() : CodedMacroblocks{records_, payload_};
+  }
+  [[nodiscard]] std::span<const Macroblock> records() const { return records_; }
+  [[nodiscard]] std::span<const uint16_t> payload() const { return payload_; }
 
  private:
   MbType draw_type() {
@@ -153,6 +163,7 @@ class RandomPicture {
   int plane_ = 0;  // The one that slots are being added to.
   std::vector<Macroblock> records_;
   std::vector<uint16_t> payload_;
+  std::optional<ListedPicture> listed_;
 };
 
 // The means to share a picture out among threads.
@@ -163,12 +174,13 @@ struct Helpers {
 };
 
 // An IDR picture, then P pictures, each with a B picture before it where the sequence reorders.
-Stream random_stream(uint32_t seed, bool b_frames, bool cabac, Mixture mixture = {},
+Stream random_stream(uint32_t seed, bool b_frames, bool cabac, const Mixture& mixture = {},
                      const Helpers* helpers = nullptr) {
   constexpr int kAnchors = 6;
   Random random(seed);
   Sequence sequence;
-  sequence.format = {.width = 16 * random.between(1, 12), .height = 16 * random.between(1, 8)};
+  sequence.format = {.width = 16 * random.between(1, mixture.most_columns),
+                     .height = 16 * random.between(1, 8)};
   sequence.format.chroma = mixture.chroma;
   if (sequence.format.full_chroma()) {
     sequence.format.width -= random.between(0, 15);
@@ -209,7 +221,7 @@ Stream random_stream(uint32_t seed, bool b_frames, bool cabac, Mixture mixture =
   return stream;
 }
 
-void expect_alike_from_both_coders(uint32_t seeds, Mixture mixture) {
+void expect_alike_from_both_coders(uint32_t seeds, const Mixture& mixture) {
   std::vector<Stream> streams;
   for (uint32_t seed = 0; seed < seeds; ++seed) {
     for (const bool cabac : {false, true})
@@ -231,6 +243,33 @@ TEST(EntropyCoding, RandomMacroblocksOfFullChromaAndAnySizeDecodeAlikeFromCavlcA
 TEST(EntropyCoding, RandomLosslessMacroblocksDecodeAlikeFromCavlcAndCabac) {
   for (const Chroma chroma : {Chroma::Yuv420, Chroma::Yuv444})
     expect_alike_from_both_coders(6, {.chroma = chroma, .lossless = true});
+}
+
+class BinListing : public OnEachBackend {};
+RUN_ON_EACH_BACKEND(BinListing);
+
+// Several teams share a row of these. In the sparse ones, a QP is predicted from far back.
+TEST_P(BinListing, WidePicturesDecodeAlikeFromCavlcAndCabac) {
+  expect_alike_from_both_coders(4, {.most_columns = 100, .lister = context()});
+  expect_alike_from_both_coders(6, {.keep_one_in = 60, .most_columns = 100, .lister = context()});
+  expect_alike_from_both_coders(3, {.chroma = Chroma::Yuv444, .most_columns = 100, .lister = context()});
+}
+
+TEST_P(BinListing, BinsThatDoNotFitAreCountedButNotWritten) {
+  Sequence sequence;
+  sequence.format = {.width = 16 * 33, .height = 16 * 3};
+  const AccessUnit unit;
+  Random random(1);
+  const RandomPicture picture(sequence, unit, random, {.pcm = false});
+  ListedPicture listed(sequence, unit, picture.records(), picture.payload(), context());
+  const std::span<const Bin> all = listed.coded().listed.bins;
+  const uint32_t count = listed.count();
+  for (const uint32_t capacity : {0U, 3U, 8U, 8195U, count / 2, count - 1, count + 20}) {
+    std::vector<Bin> expected(count + 40, ListedPicture::kUnwritten);
+    std::copy_n(all.begin(), std::min(capacity, count), expected.begin());
+    EXPECT_TRUE(std::ranges::equal(listed.list(capacity, count + 40), expected)) << "room for " << capacity;
+    EXPECT_EQ(listed.count(), count);
+  }
 }
 
 TEST(EntropyCoding, SharingAPictureOutAmongThreadsKeepsItsBytes) {
@@ -287,8 +326,8 @@ TEST(EntropyCoding, BandsKeepAUsualPicturesMemoryButNotAHugeOnes) {
       .type = MbType::Intra4x4, .coded_block_pattern = 15, .coded_slots = 0xFFFF << kLumaSlot};
   const auto held_after = [&](int side) {
     sequence.format = {.width = 16 * side, .height = 16 * side};
-    bands.write_access_unit(sequence, {}, {std::vector(side * side, dense), payload}, NalFormat::Avc, workers,
-                            2);
+    const ListedPicture listed(sequence, {}, std::vector(side * side, dense), payload, use_cpu());
+    bands.write_access_unit(sequence, {}, listed.coded(), NalFormat::Avc, workers, 2);
     return bands.bytes_held();
   };
   EXPECT_GT(held_after(8), 0);

@@ -1,19 +1,20 @@
 #include <cmath>
 
-#include "common/h264/entropy/cabac_bins.h"
 #include "common/h264/entropy/cabac_residual.h"
 #include "cuda/stages/price_stages.h"
 #include "tests/cuda/kernel_rig.h"
+#include "tests/cuda/listed_picture.h"
 
 namespace cudah264 {
 namespace {
 
 // Counts the bins that the arithmetic coder would get.
-struct BinCounter final : h264::BinSink {
-  void bins(std::span<const h264::Bin> bins) override {
-    for (const h264::Bin bin : bins) ++counts.at(h264::context_of(bin)).at(h264::value_of(bin));
+struct BinCounter {
+  explicit BinCounter(const h264::Slice& slice) {
+    for (const h264::BinRun& run : h264::bin_runs(slice)) {
+      for (const h264::Bin bin : run.bins) ++counts.at(h264::context_of(bin)).at(h264::value_of(bin));
+    }
   }
-  void pcm(std::span<const uint8_t>) override {}
 
   [[nodiscard]] uint32_t of(int first, int contexts, int value) const {
     uint32_t total = 0;
@@ -41,8 +42,12 @@ TEST_P(Pricing, TheDeviceCountsTheBinsThatTheEntropyCoderGets) {
 
   const auto records = fetch(output.records, kCount);
   const auto payload = fetch(output.payload, kPayloadWords);
-  BinCounter coder;
-  h264::binarise({h264::SliceType::P, 26, {1, 0}, true, false, kAcross, records, payload}, {0, kDown}, coder);
+  h264::Sequence sequence;
+  sequence.format = {.width = 16 * kAcross, .height = 16 * kDown};
+  sequence.cabac = sequence.transform_8x8 = true;
+  const h264::AccessUnit unit{.header = {.type = h264::SliceType::P}};
+  const ListedPicture listed(sequence, unit, records, payload, context());
+  const BinCounter coder(h264::slices_of(sequence, unit, listed.coded())[0]);
   for (int value = 0; value < 2; ++value) {
     for (int position = 0; position < kPricedPositions; ++position) {
       for (const int context : {contexts.significant[position], contexts.last[position]}) {

@@ -1,28 +1,28 @@
-#include "common/h264/entropy/cabac_bins.h"
+#include <algorithm>
+
 #include "common/h264/entropy/cabac_engine.h"
 #include "common/h264/entropy/slice_data.h"
 
 namespace cudah264::h264 {
-namespace {
 
-class CodingSink final : public BinSink {
- public:
-  explicit CodingSink(CabacEngine& engine) : engine_(engine) {}
-
-  void bins(std::span<const Bin> bins) override { engine_.encode(bins); }
-  void pcm(std::span<const uint8_t> samples) override { engine_.encode_pcm(samples); }
-
- private:
-  CabacEngine& engine_;
-};
-
-}  // namespace
+std::vector<BinRun> bin_runs(const Slice& slice) {
+  const size_t sample_bytes = pcm_bytes(slice.full_chroma);
+  std::vector<BinRun> runs;
+  std::span<const Bin> rest = slice.bins;
+  while (slice.may_have_pcm) {
+    const size_t bins = std::ranges::find(rest, kPcmBin) - rest.begin();
+    if (bins == rest.size()) break;
+    runs.push_back({rest.first(bins), {reinterpret_cast<const uint8_t*>(&rest[bins + 1]), sample_bytes}});
+    rest = rest.subspan(bins + 1 + sample_bytes / sizeof(Bin));
+  }
+  runs.push_back({rest, {}});
+  return runs;
+}
 
 int64_t write_cabac_slice_data(const Slice& slice, BitWriter& out) {
   out.align_with_ones();  // cabac_alignment_one_bit
   CabacEngine engine(initial_states(slice.type, slice.qp, slice.full_chroma), out);
-  CodingSink sink(engine);
-  binarise(slice, {0, slice.rows()}, sink);
+  for (const BinRun& run : bin_runs(slice)) engine.encode(run);
   engine.terminate();
   return engine.bins();
 }

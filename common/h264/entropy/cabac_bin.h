@@ -1,9 +1,9 @@
 // What binarisation hands to the arithmetic coder.
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <cstring>
+
+#include "common/support/portable.h"
 
 namespace cudah264::h264 {
 
@@ -28,20 +28,12 @@ constexpr int context_count(bool full_chroma) {
   return kNoContext + 1 + (full_chroma ? 2 * kPlaneStride : 0);
 }
 
-constexpr Bin decision(unsigned ctx_idx, unsigned value) { return (ctx_idx << kSymbolBits) + value; }
+PORTABLE constexpr Bin decision(unsigned ctx_idx, unsigned value) { return (ctx_idx << kSymbolBits) + value; }
 // To be added to a decision. The first bin is the highest of `bits`, and there is at least one.
-constexpr Bin then_bypass(unsigned bits, unsigned count) { return (1U << count) + bits; }
+PORTABLE constexpr Bin then_bypass(unsigned bits, unsigned count) { return (1U << count) + bits; }
 
-// Bins whose contexts count from some first one, as many as a vector register holds.
-struct alignas(16) EightBins : std::array<Bin, 8> {
-  void write(unsigned first_context, Bin* out) const {
-    using Vector = Bin __attribute__((vector_size(16)));
-    Vector bins;
-    std::memcpy(&bins, data(), sizeof bins);
-    bins += decision(first_context, 0);
-    std::memcpy(out, &bins, sizeof bins);
-  }
-};
+// The bin of mb_type that terminates. In a list of bins, the samples of I_PCM follow it, two to a Bin.
+inline constexpr Bin kPcmBin = decision(kTerminateContext, 1);
 
 constexpr unsigned context_of(Bin bin) { return bin >> kSymbolBits; }
 constexpr unsigned symbol_of(Bin bin) { return bin % (1U << kSymbolBits); }

@@ -37,6 +37,8 @@ class ContextHistory {
   // Takes `states` to where coding the bins would leave them.
   void advance(ContextStates& states) const;
 
+  [[nodiscard]] size_t bytes_held() const { return full_.capacity() * sizeof(Run); }
+
  private:
   // A 1, and then up to 63 values, the oldest first.
   using Values = uint64_t;

@@ -187,6 +187,7 @@ CabacEngine::CabacEngine(const ContextStates& states, BitWriter& out) : out_(out
 }
 
 inline void CabacEngine::add_groups(std::span<const Interval> ends) {
+  out_.reserve(ends.size() * kGroupBins + kSpareBytes);
   Low low = low_;
   uint8_t* next = out_.position();
 #pragma GCC unroll 4
@@ -204,7 +205,6 @@ inline void CabacEngine::add_groups(std::span<const Interval> ends) {
 // Adapting the contexts mostly waits for memory, so each block's is done amid the arithmetic of the one
 // before.
 void CabacEngine::encode(std::span<const Bin> bins) {
-  out_.reserve(bins.size() + kSpareBytes);
   with_bit_instructions([this, bins] {
     NarrowingOffset offsets[2][kBlockBins + kPairBins];
     Interval ends[kBlockBins / kGroupBins];
@@ -277,13 +277,16 @@ void CabacEngine::add_low(const Draft& draft) {
   low_ = low;
 }
 
-void CabacEngine::encode_pcm(std::span<const uint8_t> samples) {
+void CabacEngine::encode(const BinRun& run) {
+  encode(run.bins);
+  if (run.pcm.empty()) return;
   terminate();
-  out_.reserve(samples.size() + kSpareBytes);
-  out_.put_bytes(samples);
+  out_.reserve(run.pcm.size() + kSpareBytes);
+  out_.put_bytes(run.pcm);
 }
 
 void CabacEngine::flush_low() {
+  out_.reserve(kSpareBytes);
   uint8_t* next = out_.position();
   low_.write(low_.queued + kRangeBits, next);
   out_.advance_to(next);

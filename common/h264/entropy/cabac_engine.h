@@ -1,9 +1,8 @@
 // The arithmetic coder of 9.3.4.
 //
-// Binarisation only lists bins, and the coder then runs through the list in loops that have no branch on
-// them. That is faster than coding each bin where it arises: the list can be written without branches too,
-// by storing more bins than are needed and counting those that are. Each block of bins takes three steps: the
-// contexts adapt, the interval narrows in small groups of bins, and the groups are added to codILow.
+// The device has listed the bins, and the coder runs through the list in loops that have no branch on them.
+// Each block of bins takes three steps: the contexts adapt, the interval narrows in small groups of bins, and
+// the groups are added to codILow.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +11,7 @@
 
 #include "common/h264/bit_writer.h"
 #include "common/h264/entropy/cabac_contexts.h"
+#include "common/h264/entropy/slice_data.h"
 
 namespace cudah264::h264 {
 
@@ -41,8 +41,8 @@ class CabacEngine {
   void encode(std::span<const Bin> bins);
   // The same, by way of a draft of these bins from the present states. False where it was of no use.
   bool encode(std::span<const Bin> bins, const Draft& draft);
-  // The bin of mb_type that terminates, and then the samples.
-  void encode_pcm(std::span<const uint8_t> samples);
+  // Before any samples comes the bin of mb_type that terminates.
+  void encode(const BinRun& run);
   // Codes a terminating 1, flushes and aligns `out`. Coding may then begin anew, with the same contexts.
   void terminate();
 

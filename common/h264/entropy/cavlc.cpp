@@ -143,7 +143,7 @@ class MacroblockWriter {
       if (mb_.type != MbType::Direct) inter_prediction();
     }
     if (mb_.type != MbType::Intra16x16) out_.ue(pattern_code());
-    if (sends_inter_transform_size(slice_, mb_)) out_.flag(mb_.transform_8x8);
+    if (sends_inter_transform_size(slice_.transform_8x8_mode, mb_)) out_.flag(mb_.transform_8x8);
     if (!has_qp(mb_)) return;
     out_.se(mb_qp_delta(mb_.qp, std::exchange(qp, mb_.qp)));
     residual();

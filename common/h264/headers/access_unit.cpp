@@ -49,13 +49,12 @@ void append_slices(const Sequence& sequence, const AccessUnit& unit, std::span<c
                    const SliceDataWriter& write_slice_data, NalFormat format, std::vector<uint8_t>& out) {
   const NalType type = unit.header.idr ? NalType::IdrSlice : NalType::Slice;
   const int64_t raw_mb_bits = int64_t{8} * pcm_bytes(sequence.format.full_chroma());
-  int macroblocks = 0;
+  const int macroblocks = sequence.format.width_in_mbs() * sequence.format.height_in_mbs();
   int64_t bins = 0;
   int64_t vcl_bytes = 0;  // Short of the truth by the escapes, which errs on the safe side.
   for (const Slice& slice : slices) {
     BitWriter rbsp(scratch());
-    write_slice_header(sequence, unit.header, macroblocks, rbsp);
-    macroblocks += static_cast<int>(slice.records.size());
+    write_slice_header(sequence, unit.header, slice.first_macroblock, rbsp);
     bins += write_slice_data(slice, rbsp);
     vcl_bytes += 1 + std::ssize(rbsp.bytes());
     if (sequence.cabac && &slice == &slices.back())
@@ -75,14 +74,23 @@ std::vector<Slice> slices_of(const Sequence& sequence, const AccessUnit& unit,
   for (int index = 0; index < unit.slices; ++index) {
     const int first_mb = columns * first_row_of_slice(index, unit.slices, rows);
     const int end_mb = columns * first_row_of_slice(index + 1, unit.slices, rows);
-    slices.push_back({.type = unit.header.type,
-                      .qp = unit.header.qp,
-                      .active_refs = {unit.header.lists[0].active, unit.header.lists[1].active},
-                      .transform_8x8_mode = sequence.transform_8x8,
-                      .full_chroma = sequence.format.full_chroma(),
-                      .columns = columns,
-                      .records = macroblocks.records.subspan(first_mb, end_mb - first_mb),
-                      .payload = macroblocks.payload});
+    Slice slice{.type = unit.header.type,
+                .qp = unit.header.qp,
+                .active_refs = {unit.header.lists[0].active, unit.header.lists[1].active},
+                .transform_8x8_mode = sequence.transform_8x8,
+                .full_chroma = sequence.format.full_chroma(),
+                .columns = columns,
+                .first_macroblock = first_mb};
+    if (sequence.cabac) {
+      const ListedBins& listed = macroblocks.listed;
+      slice.bins =
+          listed.bins.first(listed.slice_ends[index]).subspan(index > 0 ? listed.slice_ends[index - 1] : 0);
+      slice.may_have_pcm = listed.has_pcm;
+    } else {
+      slice.records = macroblocks.records.subspan(first_mb, end_mb - first_mb);
+      slice.payload = macroblocks.payload;
+    }
+    slices.push_back(slice);
   }
   return slices;
 }

@@ -13,9 +13,19 @@
 
 namespace cudah264::h264 {
 
+// A picture's bins in decoding order, with the samples of I_PCM among them, but without each slice's last
+// bin.
+struct ListedBins {
+  std::span<const Bin> bins;
+  std::span<const uint32_t> slice_ends;
+  bool has_pcm = false;
+};
+
+// CAVLC takes the first two, and CABAC the last.
 struct CodedMacroblocks {
   std::span<const Macroblock> records;  // In raster order.
   std::span<const uint16_t> payload;
+  ListedBins listed;
 };
 
 struct AccessUnit {

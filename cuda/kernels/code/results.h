@@ -16,7 +16,7 @@ struct LabelMotion {
   h264::Macroblock* records;
 };
 
-// Copies a picture's results to the host, with only as much payload as was used, and as fits.
+// Copies what CAVLC reads of a picture to the host, with only as much payload as was used, and as fits.
 struct Download {
   static constexpr const char* kName = "download";
   static constexpr int kItems = 128;
