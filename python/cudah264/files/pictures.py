@@ -1,6 +1,7 @@
 """Brings decoded frames into the one format that the encoder is opened with: upright, and of one shape."""
 
 import copy
+import functools
 import math
 import struct
 from dataclasses import replace
@@ -11,7 +12,7 @@ import av
 import av.filter
 import numpy as np
 
-from ..session import Colour, FieldOrder, Format, Picture, PixelFormat, Plane, Range
+from ..session import Colour, FieldOrder, Format, Picture, PixelFormat, Plane, Range, Session
 
 # What the encoder reads as it is. FFmpeg converts all else.
 _PIXEL_FORMATS = {
@@ -40,8 +41,8 @@ _PIXEL_FORMATS = {
 # FFmpeg's older names for full range.
 _FULL_RANGE_FORMATS = {"yuvj420p": "yuv420p", "yuvj422p": "yuv422p", "yuvj444p": "yuv444p"}
 _UNSPECIFIED, _RESERVED = 2, 3
-_RGB_MATRIX, _BT709, _BT601 = 0, 1, 6
-_MOST_SD_LINES = 576
+_RGB_MATRIX = 0
+_MOST_ASKED_LINES = 2160  # An input may be taller than any stream can be.
 _CHROMA_IN_THE_CENTRE = 1
 _SCALER = "bicubic+accurate_rnd+full_chroma_int"
 _REPEATER = "neighbor+accurate_rnd+full_chroma_int"  # Chroma that it adds can be taken away again.
@@ -117,8 +118,13 @@ def _code_point(number: int) -> int:
 
 
 def assumed_matrix(matrix: int, height: int) -> int:
-    """The one that players use."""
-    return matrix if matrix != _UNSPECIFIED else _BT709 if height > _MOST_SD_LINES else _BT601
+    """The one that players use, which is the one that the library gives RGB of that height."""
+    return matrix if matrix != _UNSPECIFIED else _matrix_for_rgb(min(height, _MOST_ASKED_LINES))
+
+
+@functools.cache
+def _matrix_for_rgb(height: int) -> int:
+    return Session().describe(Format(PixelFormat.RGB, 16, height)).colour.matrix
 
 
 def has_transparency(frame: av.VideoFrame) -> bool:

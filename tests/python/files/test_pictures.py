@@ -20,6 +20,14 @@ from media import (
     transport_stream,
 )
 
+from cudah264.files.pictures import assumed_matrix
+
+
+@pytest.mark.parametrize(("height", "matrix"), [(1, 6), (575, 6), (576, 6), (577, 1), (1080, 1), (50_000, 1)])
+def test_a_matrix_that_is_not_stated_is_assumed_from_the_height(height, matrix):
+    assert assumed_matrix(2, height) == matrix
+    assert assumed_matrix(9, height) == 9
+
 
 @pytest.mark.parametrize(
     ("name", "options"),
