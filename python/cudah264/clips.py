@@ -1,7 +1,9 @@
 """Whole clips in one call."""
 
 import contextlib
+import functools
 import itertools
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING, Any, overload
@@ -72,7 +74,7 @@ def encode(
 
     reader = FrameReader(layout, value_range)
     movie = Movie(destination, frame_rate(fps), reader, sample_rate, fragmented, options)
-    return _Clip(movie, reader, frames, audio).encode()
+    return _Clip(movie, reader, frames, audio).encode(contextlib.nullcontext())
 
 
 def encode_many(
@@ -102,6 +104,8 @@ def encode_many(
         )
     results: list[Future[bytes | None]] = []
     running: dict[Future[bytes | None], Movie] = {}
+    # PyAV lets go of the GIL for each packet, so threads that mux at once wake each other as often.
+    muxing = threading.Lock()
     with ThreadPoolExecutor(workers, "cudah264") as threads:
         try:
             for number, (frames, sound) in enumerate(_with_audio(clips, audio)):
@@ -112,7 +116,9 @@ def encode_many(
                 # Ctrl-C may come in the middle of submit, so the clip is listed first.
                 results.append(Future())
                 running[results[-1]] = movie
-                threads.submit(_fulfil, results[-1], _naming_clip(number)(clip.encode))
+                threads.submit(
+                    _fulfil, results[-1], _naming_clip(number)(functools.partial(clip.encode, muxing))
+                )
             _wait_until_fewer(running, 1)
         finally:
             # An encoder that is not yet open cannot be cancelled, so ask until all have ended.
@@ -147,10 +153,10 @@ class _Clip:
             movie.release()
             raise
 
-    def encode(self) -> bytes | None:
+    def encode(self, turn_to_mux: contextlib.AbstractContextManager[object]) -> bytes | None:
         try:
             self._movie.add_frames(self._batches, may_change=self._lazy)
-            self._movie.finish()
+            self._movie.finish(turn_to_mux)
         finally:
             self._movie.release()
         target = self._movie.target

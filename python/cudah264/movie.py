@@ -5,6 +5,7 @@ import math
 import operator
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from fractions import Fraction
 from typing import Any
 
@@ -25,6 +26,7 @@ _INDEX_FIRST = {"movflags": "faststart"}
 _FRAGMENTED = {"movflags": FRAGMENT_FLAGS, "frag_duration": "1000000"}  # In microseconds.
 # Muxing may wait for the audio, so a short clip does none until the GPU has all of its frames.
 _MOST_WAITING_PACKETS = 250
+_AT_ONCE = contextlib.nullcontext()
 
 
 class Movie:
@@ -86,7 +88,8 @@ class Movie:
             if may_change:
                 self._stream.session.wait_until_read()
 
-    def finish(self) -> None:
+    def finish(self, turn: AbstractContextManager[object] = _AT_ONCE) -> None:
+        """Muxes the last packets within `turn`, unless it may have to wait for the audio."""
         if not self._stream.started:
             raise InputError("frames is empty: a movie needs at least one")
         container = self._open_container()
@@ -95,7 +98,8 @@ class Movie:
         self._accept(self._stream.session.finish())
         self._stream.session.close()
         self._reader.check_brightest(self._highest_sample)
-        self._mux()
+        with _AT_ONCE if self._audio else turn:
+            self._mux()
         if self._audio:
             self._audio.mux_until(math.inf)
         container.close()

@@ -10,7 +10,7 @@ import enum
 import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -383,7 +383,7 @@ def _native_format(format: Format) -> tuple[Any, ...]:
     peaks = format.content_peak_nits, format.mastering_peak_nits
     if not all(0 <= number < 2**31 for number in (format.width, format.height, *rate, *aspect, *peaks)):
         raise InputError(f"a size, a ratio or a peak is out of range in {format}")
-    colour = tuple(map(int, astuple(format.colour)))
+    colour = tuple(map(int, vars(format.colour).values()))
     return (
         format.pixels,
         format.width,

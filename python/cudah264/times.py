@@ -10,12 +10,14 @@ NANOSECONDS = 1_000_000_000
 
 
 def to_ticks(nanoseconds: int, time_base: Fraction) -> int:
-    tick = time_base.numerator * NANOSECONDS
-    return (nanoseconds * time_base.denominator + tick // 2) // tick
+    numerator, denominator = time_base.as_integer_ratio()
+    tick = numerator * NANOSECONDS
+    return (nanoseconds * denominator + tick // 2) // tick
 
 
 def to_nanoseconds(ticks: int, time_base: Fraction) -> int:
-    return (ticks * time_base.numerator * NANOSECONDS + time_base.denominator // 2) // time_base.denominator
+    numerator, denominator = time_base.as_integer_ratio()
+    return (ticks * numerator * NANOSECONDS + denominator // 2) // denominator
 
 
 def frame_rate(fps: Rate) -> Fraction:
