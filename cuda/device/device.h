@@ -62,10 +62,6 @@ enum class Priority {
   Live,       // All that belongs to a stream which holds no frames back.
 };
 
-// So many like jobs may always share their launches. Kernels that have room for fewer are short ones, and are
-// launched several times. A wavefront must not be, since it takes as long for one picture as for many.
-inline constexpr int kLeastBatchCapacity = 6;
-
 // What an encoder leaves free, since the driver needs memory to load the kernels and to run them.
 inline constexpr size_t kDriverBytes = size_t{16} << 20;
 

@@ -13,9 +13,10 @@ bool JobBatch::alike(const Job& a, const Job& b) {
 int JobBatch::capacity(const Job& job) {
   int most = kMostBatched;
   for (const Step& step : job.steps) {
-    if (step.entry != nullptr) most = std::min(most, most_batched(step.entry->argument_bytes));
+    if (step.entry != nullptr && step.entry->wavefront)
+      most = std::min(most, most_batched(step.entry->argument_bytes));
   }
-  return std::max(most, kLeastBatchCapacity);
+  return most;
 }
 
 void JobBatch::fail_all() {

@@ -29,8 +29,7 @@ constexpr int kBBitCost = 430;
 
 constexpr int kQpChangeCost = 10000;
 
-static_assert(most_batched(std::max(sizeof(CommitMotion), sizeof(CodeIntra))) >= kLeastBatchCapacity,
-              "a batch of pictures would run its wavefronts one after another");
+static_assert(most_batched(sizeof(CommitMotion)) >= 6, "small pictures need larger batches to fill a GPU");
 
 bool used(UsedIn where, SliceType type) {
   return where >= (type == SliceType::I ? UsedIn::I : type == SliceType::P ? UsedIn::IAndP : UsedIn::All);
@@ -202,33 +201,36 @@ void PictureStages::refine() {
 }
 
 void PictureStages::propose() {
-  launch_in_mode(ProposeModes{.picture = current_,
-                              .references = references_,
-                              .limits = vector_limits(),
-                              .residual = residual_for_pricing(),
-                              .prices = settings_.prices.modes,
-                              .split_rounds = effort_.split_rounds,
-                              .bipred_rounds = effort_.bipred_rounds,
-                              .split_shapes = effort_.split_shapes,
-                              .split_bits = effort_.split_bits,
-                              .priced_options = effort_.priced_options,
-                              .quiet_saving = effort_.quiet_saving,
-                              .splits_always = effort_.splits_always,
-                              .estimates_levels = effort_.estimates_levels,
-                              .integer_matches = workspace_.integer_matches,
-                              .subpel_matches = workspace_.subpel_matches,
-                              .proposals = workspace_.proposals},
-                 macroblocks_);
-  launch_in_mode(ProposeIntra{.picture = current_,
-                              .refresh = refresh_rows(),
-                              .residual = residual_for_pricing(),
-                              .intra = intra_choices(),
-                              .allow_intra = used(effort_.intra, plan_.type),
-                              .split_reach = effort_.split_reach,
-                              .integer_matches = workspace_.integer_matches,
-                              .proposals = workspace_.proposals,
-                              .provisional = workspace_.provisional},
-                 macroblocks_);
+  const ProposeModes inter{.picture = current_,
+                           .references = references_,
+                           .limits = vector_limits(),
+                           .residual = residual_for_pricing(),
+                           .prices = settings_.prices.modes,
+                           .split_rounds = effort_.split_rounds,
+                           .bipred_rounds = effort_.bipred_rounds,
+                           .split_shapes = effort_.split_shapes,
+                           .split_bits = effort_.split_bits,
+                           .priced_options = effort_.priced_options,
+                           .quiet_saving = effort_.quiet_saving,
+                           .splits_always = effort_.splits_always,
+                           .integer_matches = workspace_.integer_matches,
+                           .subpel_matches = workspace_.subpel_matches,
+                           .proposals = workspace_.proposals,
+                           .provisional = workspace_.provisional};
+  effort_.estimates_levels ? queue_.launch(ProposeByEstimate{inter}, macroblocks_)
+                           : launch_in_mode(inter, macroblocks_);
+  if (!used(effort_.intra, plan_.type)) return;
+  const ProposeIntra intra{.picture = current_,
+                           .refresh = refresh_rows(),
+                           .residual = residual_for_pricing(),
+                           .intra = intra_choices(),
+                           .split_reach = effort_.split_reach,
+                           .integer_matches = workspace_.integer_matches,
+                           .proposals = workspace_.proposals,
+                           .provisional = workspace_.provisional};
+  const bool estimates = effort_.estimates_levels && plan_.type == SliceType::B;
+  estimates ? queue_.launch(ProposeIntraByEstimate{intra}, macroblocks_)
+            : launch_in_mode(intra, macroblocks_);
 }
 
 void PictureStages::commit() {

@@ -76,7 +76,7 @@ void set_prices(const Settings& settings, const PicturePlan& plan, const Workspa
   const h264::ContextStates states = h264::initial_states(plan.type, plan.qp / 256 - kUsualQpDrop);
   for (int i = 0; i < kCountedContexts; ++i) kernel.initial_ones[i] = chance_of_one(states.at(i));
   if (picture.earlier_counts) queue.wait_for(*picture.earlier_counts->ready);
-  queue.launch(kernel, 1);
+  queue.launch(kernel, SetPrices::kItems);
 }
 
 void count_bins(const Settings& settings, const PicturePlan& plan, const Workspace& workspace, Queue& queue) {

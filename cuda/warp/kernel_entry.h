@@ -33,7 +33,13 @@ struct KernelEntry {
   size_t argument_bytes;
   void (*run_on_cpu)(const void* kernel, int item);
   GpuEntry gpu;
+  // A wavefront takes as long for one picture as for many, so a batch holds no more than one launch of it
+  // takes. Such a kernel's struct has a constant called kWavefront.
+  bool wavefront = false;
 };
+
+template <class Kernel>
+concept Wavefront = Kernel::kWavefront;
 
 template <class Kernel>
 void run_on_cpu(const void* kernel, int item);
@@ -47,7 +53,7 @@ const KernelEntry& kernel_entry() {
 #else
   static const GpuEntry gpu;
 #endif
-  static const KernelEntry entry{Kernel::kName, sizeof(Kernel), &run_on_cpu<Kernel>, gpu};
+  static const KernelEntry entry{Kernel::kName, sizeof(Kernel), &run_on_cpu<Kernel>, gpu, Wavefront<Kernel>};
   return entry;
 }
 

@@ -92,7 +92,20 @@ TEST_F(Dispatching, AShortKernelWithLargeArgumentsDoesNotCutABatchOfPicturesShor
   open_barrier();
   for (Task& task : tasks) task.done->wait();
   EXPECT_EQ(calls, kMostBatched);
-  EXPECT_GE(gpu.counts().most_in_a_launch, 6);
+  EXPECT_EQ(gpu.counts().most_in_a_launch, kMostBatched);
+}
+
+TEST_F(Dispatching, ABatchHoldsNoMorePicturesThanOneLaunchOfTheirWavefront) {
+  static constexpr KernelEntry kWavefront{
+      "wavefront", kMostArgumentBytes / 4, [](const void*, int) {}, {}, true};
+  const std::array<std::byte, kWavefront.argument_bytes> arguments{};
+  for (int i = 0; i < Dispatcher::kChannels; ++i) start_stuck(Priority::Live);
+  for (int i = 0; i < kMostBatched; ++i)
+    start(Priority::Live, count, [&](Queue& queue) { queue.launch(kWavefront, arguments.data(), 1); });
+  open_barrier();
+  for (Task& task : tasks) task.done->wait();
+  EXPECT_EQ(calls, kMostBatched);
+  EXPECT_EQ(gpu.counts().most_in_a_launch, 3);
 }
 
 TEST_F(Dispatching, AJobRunsAfterTheOneThatItNeedsWhetherOrNotItGoesAhead) {

@@ -45,8 +45,6 @@ class Committing : public SceneRig {
       }
       proposal.likely_option = between(0, 2);
       proposal.error_bias = between(-300, 300);
-      proposal.estimate_bias = proposal.costs[proposal.likely_option] -
-                               plain_estimate(macroblock, proposal.options[proposal.likely_option]).coded;
       proposal.intra_cost = between(0, 5) == 0 ? proposal.costs[0] : kUnaffordable;
       proposal.intra_type = static_cast<int>(h264::MbType::Intra16x16);
       provisional[macroblock] = proposal.options[proposal.likely_option];
@@ -183,7 +181,7 @@ class Committing : public SceneRig {
     }
     if (estimates_levels && std::ranges::count(proposal.options, motion) == 0) {
       const plain::Residual estimate = plain_estimate(macroblock, motion);
-      return {std::clamp(estimate.coded + proposal.estimate_bias, 0, estimate.dropped), estimate.dropped};
+      return {estimate.coded, estimate.dropped};
     }
     const plain::Residual quantised = plain_residual(macroblock, motion);
     return {quantised.coded, quantised.dropped};

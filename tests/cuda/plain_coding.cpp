@@ -379,10 +379,10 @@ Residual estimate(const Pixels& source, const Pixels& prediction, const Macroblo
   int dropped = 0;
   for (int plane = 0; plane < 3; ++plane) {
     for (int block = 0; block < (plane == 0 ? 16 : 4); ++block) {
-      int kept = quantiser.cost(8);
+      int kept = quantiser.cost(16);
       int error = 0;
       for (const int value : quantiser.scan_4x4(plane, block)) {
-        const int as_level = quantiser.cost(48) + quantiser.cost(24) / 64 * std::min(std::abs(value), 511);
+        const int as_level = quantiser.cost(40) + quantiser.cost(20) / 64 * std::min(std::abs(value), 511);
         kept += std::min(as_level, dropped_error(value));
         error += dropped_error(value);
       }

@@ -78,13 +78,13 @@ TEST_P(Pricing, APriceIsTheLengthOfItsBinsOrElseTheFixedOne) {
   std::ranges::fill(kernel.initial_ones, 128);
   kernel.earlier = upload(std::vector{earlier});
   kernel.table = zeros<PriceTable>(1);
-  launch(kernel, 1);
+  launch(kernel, SetPrices::kItems);
   const PositionPrices fixed = fetch(kernel.table, 1)[0].positions[3];
   EXPECT_EQ(fixed.zero, kernel.fixed.residual.levels_4x4.zero);
   EXPECT_EQ(fixed.last, kernel.fixed.residual.levels_4x4.nonzero);
 
   kernel.follows_counts = true;
-  launch(kernel, 1);
+  launch(kernel, SetPrices::kItems);
   const PriceTable set = fetch(kernel.table, 1)[0];
   const auto length = [&](int context, int value) {
     const auto& bins = earlier.bins[context];

@@ -55,11 +55,12 @@ class Proposing : public SceneRig {
                               .split_bits = split_bits,
                               .priced_options = kMaxOptions,
                               .quiet_saving = quiet_saving,
-                              .estimates_levels = true,
                               .integer_matches = upload(integer_matches),
                               .subpel_matches = upload(subpel_matches),
-                              .proposals = zeros<Proposal>(kCount)};
-    launch(kernel, kCount);
+                              .proposals = zeros<Proposal>(kCount),
+                              .provisional = zeros<MacroblockMotion>(kCount)};
+    estimates_levels ? launch(ProposeByEstimate{kernel}, kCount) : launch(kernel, kCount);
+    provisional = fetch(kernel.provisional, kCount);
     return fetch(kernel.proposals, kCount);
   }
 
@@ -94,13 +95,17 @@ class Proposing : public SceneRig {
     return best;
   }
 
+  void check_shortlists();
+
   int split_bits = 1;
+  bool estimates_levels = false;
+  std::vector<MacroblockMotion> provisional;
   std::vector<IntegerPelMatch> integer_matches;
   std::vector<SubpelMatch> subpel_matches;
 };
 RUN_ON_EACH_BACKEND(Proposing);
 
-TEST_P(Proposing, CandidatesNearTheBestSatdAreListedInOrderWithTheirPlainCosts) {
+void Proposing::check_shortlists() {
   make_references(2, 1);
   std::vector<MacroblockMotion> motion(kCount);
   for (auto& one : motion) one.lists[0][0] = random_motion(0, 20);
@@ -125,7 +130,9 @@ TEST_P(Proposing, CandidatesNearTheBestSatdAreListedInOrderWithTheirPlainCosts) 
     });
     std::vector<int> totals;
     for (const Candidate& candidate : candidates) {
-      const int cost = plain_residual(macroblock, candidate.motion).coded;
+      const int cost = (estimates_levels ? plain_estimate(macroblock, candidate.motion)
+                                         : plain_residual(macroblock, candidate.motion))
+                           .coded;
       EXPECT_EQ(proposal.options[totals.size()], candidate.motion);
       EXPECT_EQ(proposal.costs[totals.size()], cost);
       totals.push_back(cost +
@@ -137,14 +144,20 @@ TEST_P(Proposing, CandidatesNearTheBestSatdAreListedInOrderWithTheirPlainCosts) 
     EXPECT_EQ(proposal.likely_satd, least);
     EXPECT_EQ(proposal.likely_cost, std::ranges::min(totals));
     EXPECT_EQ(proposal.likely_option, std::ranges::min_element(totals) - totals.begin());
-    const int estimate = plain_estimate(macroblock, proposal.options[proposal.likely_option]).coded;
-    EXPECT_EQ(proposal.estimate_bias,
-              proposal.likely_has_levels() ? proposal.costs[proposal.likely_option] - estimate : 0);
+    EXPECT_EQ(provisional[macroblock], proposal.options[proposal.likely_option]);
+    EXPECT_EQ(proposal.intra_cost, kUnaffordable);
     with_levels += int{proposal.likely_has_levels()};
   }
   EXPECT_GT(with_levels, 0);
   EXPECT_GT(listed, kCount);
   EXPECT_LT(listed, 3 * kCount);
+}
+
+TEST_P(Proposing, CandidatesNearTheBestSatdAreListedInOrderWithTheirPlainCosts) { check_shortlists(); }
+
+TEST_P(Proposing, AnEstimateOfTheLevelsStandsInForTheQuantiser) {
+  estimates_levels = true;
+  check_shortlists();
 }
 
 TEST_P(Proposing, PartitionsThatMoveApartGetTheirOwnVectorsAndReferences) {
@@ -201,6 +214,44 @@ TEST_P(Proposing, AQuietMacroblocksSquaredErrorComesNearItsQuantisedCost) {
   }
   EXPECT_GT(unquantised, 0);
   EXPECT_LT(unquantised, kCount);
+}
+
+// Each column of the source has one shade, so the macroblock above predicts it exactly.
+TEST_P(Proposing, IntraIsProposedWhereTheNeighboursPredictBetterThanMotionDoes) {
+  make_references(1, 1);
+  const MacroblockMotion still = plain::uniform(Motion::of(0, 0, 0));
+  make_source(std::vector(kCount, still), 0);
+  for (int macroblock = 0; macroblock < kCount; ++macroblock) {
+    plain::Pixels pixels{};
+    for (int i = 0; i < 256; ++i) pixels[0][i / 16][i % 16] = i % 16 * 77 % 256;
+    plain::write(source, macroblock, pixels);
+  }
+  picture.source = upload(source.bytes);
+  set_matches([](int, int, int) { return h264::quarter_pel(0, 0); });
+  std::vector<Proposal> inter = propose(0);
+  constexpr int kQuiet = kCount - 1;
+  inter[kQuiet].quiet = 1;
+
+  for (const bool estimates : {false, true}) {
+    const ProposeIntra kernel{.picture = picture,
+                              .refresh = {},
+                              .residual = residual,
+                              .intra = {.try_8x8 = true, .try_4x4 = false, .header_price = prices.intra},
+                              .split_reach = 200,
+                              .integer_matches = upload(integer_matches),
+                              .proposals = upload(inter),
+                              .provisional = upload(provisional)};
+    estimates ? launch(ProposeIntraByEstimate{kernel}, kCount) : launch(kernel, kCount);
+    const auto proposals = fetch(kernel.proposals, kCount);
+    const auto guesses = fetch(kernel.provisional, kCount);
+    for (int macroblock = kAcross; macroblock < kQuiet; ++macroblock) {
+      EXPECT_EQ(proposals[macroblock].intra_cost, plain::distortion_of_price(prices.intra, qps[macroblock]));
+      EXPECT_TRUE(guesses[macroblock].intra()) << "macroblock " << macroblock;
+    }
+    EXPECT_GT(proposals[0].intra_cost, 10 * proposals[kAcross].intra_cost) << "nothing lies above it";
+    EXPECT_EQ(proposals[kQuiet].intra_cost, kUnaffordable);
+    EXPECT_EQ(guesses[kQuiet], provisional[kQuiet]);
+  }
 }
 
 }  // namespace

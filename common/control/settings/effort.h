@@ -44,7 +44,8 @@ struct Effort {
   int priced_options;
   // How many of the neighbours' motions the commit stage tries beside skip, up to 2.
   int neighbour_options;
-  // Whether it estimates their levels' cost and does not quantise. This is only for lossy 4:2:0.
+  // Whether the stages that decide estimate what levels would cost, and do not quantise. A P picture's intra
+  // candidates are quantised even so. This is only for lossy 4:2:0.
   bool estimates_levels;
   // How often the polish stage goes over the picture after the commit stage.
   int polish_passes;

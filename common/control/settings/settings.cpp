@@ -151,7 +151,8 @@ void choose_tools(Settings& settings, const PresetRow& preset) {
   }
   settings.effort = preset.effort;
   settings.b_effort = b_effort_of(preset);
-  if (sequence.format.full_chroma()) settings.b_effort.estimates_levels = false;
+  if (sequence.format.full_chroma() || options.lossless)
+    settings.effort.estimates_levels = settings.b_effort.estimates_levels = false;
   // Without B pictures, a further reference may be coded better than the nearest, which its source does not
   // show.
   if (settings.bframes == 0) settings.effort.good_match.for_further_references = 0;

@@ -47,6 +47,7 @@ struct CodeInter {
 // macroblock after another: from `order` in an I picture, and otherwise from `ready`.
 struct CodeIntra {
   static constexpr const char* kName = "code-intra";
+  static constexpr bool kWavefront = true;
   CurrentPicture picture;
   ResidualCoding residual;
   IntraChoices intra;

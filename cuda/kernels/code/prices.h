@@ -33,9 +33,10 @@ struct PricedContexts {
   Magnitudes magnitudes[kBlockKinds];
 };
 
-// Prices a picture by an earlier one's counts, and starts its own counts from them. There is one item.
+// Prices a picture by an earlier one's counts, and starts its own counts from them.
 struct SetPrices {
   static constexpr const char* kName = "set-prices";
+  static constexpr int kItems = divide_up(2 * kCountedContexts, kLanes);
   Prices fixed;
   bool follows_counts;  // False gives the fixed prices.
   PricedContexts contexts;

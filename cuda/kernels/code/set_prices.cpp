@@ -1,4 +1,4 @@
-// A lane takes a scan position, and then a kind of block.
+// A lane takes one count, and in the first items also a scan position or a kind of block.
 #include "common/support/fixed_point.h"
 #include "cuda/kernels/code/prices.h"
 #include "cuda/warp/kernel.h"
@@ -64,16 +64,17 @@ DEVICE MagnitudePrices price_magnitudes(const SetPrices& k, int kind) {
   return prices;
 }
 
-DEVICE void set_prices(const SetPrices& k, NoScratch&, int) {
-  each_index(kPricedPositions, [&](int i) { k.table->positions[i] = price_position(k, i); });
-  each_index(kBlockKinds, [&](int kind) { k.table->magnitudes[kind] = price_magnitudes(k, kind); });
-  each_index(3, [&](int skipped) {
-    k.table->skips[skipped] =
-        static_cast<int16_t>(k.fixed.modes.skip + (1 - skipped) * k.fixed.modes.skip_step);
-  });
-  if (k.counts == nullptr) return;
-  // Old counts fade, and so small pictures still gather enough.
-  each_index(2 * kCountedContexts, [&](int i) {
+DEVICE void set_prices(const SetPrices& k, NoScratch&, int item) {
+  static_assert(kPricedPositions + kBlockKinds <= SetPrices::kItems * kLanes);
+  each_lane([&](int lane) {
+    const int i = item * kLanes + lane;
+    const int kind = i - kPricedPositions;
+    if (kind < 0) k.table->positions[i] = price_position(k, i);
+    if (kind >= 0 && kind < kBlockKinds) k.table->magnitudes[kind] = price_magnitudes(k, kind);
+    if (i < 3)
+      k.table->skips[i] = static_cast<int16_t>(k.fixed.modes.skip + (1 - i) * k.fixed.modes.skip_step);
+    if (k.counts == nullptr || i >= 2 * kCountedContexts) return;
+    // Old counts fade, and so small pictures still gather enough.
     k.counts->bins[i / 2][i % 2] = k.earlier != nullptr ? k.earlier->bins[i / 2][i % 2] * 3 / 4 : 0;
   });
 }

@@ -2,7 +2,6 @@
 // neighbours and names the candidates. Then the warps price one each against the true predictors: skip, the
 // proposals, and motion that the neighbours suggest.
 #include "cuda/kernels/decide/decide.h"
-#include "cuda/kernels/decide/estimated_residual.h"
 #include "cuda/kernels/decide/inter_pricing.h"
 #include "cuda/kernels/decide/suggestions.h"
 #include "cuda/kernels/decide/surroundings.h"
@@ -108,12 +107,7 @@ DEVICE ResidualCost price_predicted(const CommitMotion& k, const Place& place, c
   predict_inter(k.picture.geometry, k.references, place, motion, own.prediction);
   if (inputs.spares_levels)
     return cost_without_levels(plain_error(place, inputs.source, own.prediction), proposal.error_bias);
-  if constexpr (kEstimates) {
-    const ResidualCost estimate = estimate_residual(k.residual, place, inputs.source[0], own.prediction[0]);
-    return {clip3(0, estimate.dropped, estimate.coded + proposal.estimate_bias), estimate.dropped};
-  } else {
-    return price_residual(k.residual, place, inputs.source, own);
-  }
+  return weigh_residual<kEstimates>(k.residual, place, inputs.source, own);
 }
 
 // Prices motion that the neighbours imply: that of a skip in the skip warp, and a suggestion in the others.

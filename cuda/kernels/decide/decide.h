@@ -41,7 +41,7 @@ inline constexpr int kMaxOptions = 4;
 
 // A macroblock's shortlist of ways to be coded. Costs are distortion plus priced bits. An option's cost
 // leaves out its vectors, whose length depends on what the neighbours choose.
-struct Proposal {
+struct alignas(16) Proposal {
   h264::MacroblockMotion options[kMaxOptions];
   int costs[kMaxOptions];    // Unused options are kUnaffordable.
   int dropped[kMaxOptions];  // Each option's distortion without any levels.
@@ -52,7 +52,6 @@ struct Proposal {
   int intra_type;     // The MbType that has `intra_cost`.
   int error_bias;     // The likely option's `dropped`, less its plain_error().
   int quiet;          // 1 where the first candidate that was priced left no level that is worth coding.
-  int estimate_bias;  // The likely option's cost less its estimate_residual(), or 0 where nobody will ask.
 
   [[nodiscard]] PORTABLE bool likely_has_levels() const {
     return costs[likely_option] < dropped[likely_option];
@@ -68,18 +67,23 @@ struct ProposeModes {
   VectorLimits limits;
   ResidualCoding residual;
   ModePrices prices;
-  int split_rounds;  // These eight are as in Effort.
+  int split_rounds;  // These seven are as in Effort.
   int bipred_rounds;
   int split_shapes;
   int split_bits;
   int priced_options;
   QuietSaving quiet_saving;
   bool splits_always;
-  bool estimates_levels;
   const IntegerPelMatch* integer_matches;
   const SubpelMatch* subpel_matches;
 
-  Proposal* proposals;  // All but the intra fields.
+  Proposal* proposals;                  // With no hope for intra.
+  h264::MacroblockMotion* provisional;  // The likely option.
+};
+
+// The same for Effort::estimates_levels.
+struct ProposeByEstimate : ProposeModes {
+  static constexpr const char* kName = "propose";
 };
 
 // Prices intra coding where it might beat the proposed motion, and makes a provisional choice between the
@@ -90,12 +94,17 @@ struct ProposeIntra {
   RefreshRows refresh;
   ResidualCoding residual;
   IntraChoices intra;
-  bool allow_intra;  // False leaves only the provisional choice to be made.
-  int split_reach;   // As in Effort.
+  int split_reach;  // As in Effort.
   const IntegerPelMatch* integer_matches;
 
-  Proposal* proposals;  // Reads the inter fields, and writes the intra ones.
-  h264::MacroblockMotion* provisional;
+  Proposal* proposals;                  // Reads the inter fields, and writes the intra ones.
+  h264::MacroblockMotion* provisional;  // Changes where intra is likely to win.
+};
+
+// The same by estimate, for the B pictures of Effort::estimates_levels. It knows no 4x4 blocks and no
+// refresh.
+struct ProposeIntraByEstimate : ProposeIntra {
+  static constexpr const char* kName = "propose-intra";
 };
 
 // What CommitMotion decides beside the motion. The word is never zero, so it is its own ready flag.
@@ -116,6 +125,7 @@ struct Decision {
 // priced against their true predictors. Each tile is a wavefront of its own. An item is a row of one tile.
 struct CommitMotion {
   static constexpr const char* kName = "commit";
+  static constexpr bool kWavefront = true;
   CurrentPicture picture;
   ReferenceLists references;
   VectorLimits limits;

@@ -8,13 +8,13 @@ namespace cudah264 {
 
 // In sixteenths of a bit: a level, each quantiser step of its size, and a block that has levels. They are
 // low, because the 8x8 transform often does better.
-inline constexpr int kEstimatedLevelPrice = 48;
-inline constexpr int kEstimatedStepPrice = 24;
-inline constexpr int kEstimatedBlockPrice = 8;
+inline constexpr int kEstimatedLevelPrice = 40;
+inline constexpr int kEstimatedStepPrice = 20;
+inline constexpr int kEstimatedBlockPrice = 16;
 
 // The whole warp takes the 4x4 transform, and drops or keeps each coefficient by itself, at fixed prices.
 // That is about a quarter of price_residual()'s work. The coded cost is off by much the same for all good
-// predictions of a macroblock, so only differences between such costs mean anything.
+// predictions of a macroblock, so such costs are for comparing with each other.
 DEVICE ResidualCost estimate_residual(const ResidualCoding& coding, const Place& place, const Samples& source,
                                       const Samples& prediction) {
   const int level_cost = place.cost_of(kEstimatedLevelPrice);

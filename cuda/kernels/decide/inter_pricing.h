@@ -4,6 +4,7 @@
 #include "cuda/kernels/code/inter_prediction.h"
 #include "cuda/kernels/code/residual.h"
 #include "cuda/kernels/code/texture.h"
+#include "cuda/kernels/decide/estimated_residual.h"
 
 namespace cudah264 {
 
@@ -84,6 +85,17 @@ DEVICE ResidualCost price_residual(const ResidualCoding& coding, const Place& pl
   const int dropped = by_4x4.dropped + rest.dropped;
   const int coded = full_planes + rest.coded + weighed.cost_of(coding.prices.any_levels);
   return {texture.scale(lesser(dropped, coded)), texture.scale(dropped)};
+}
+
+// That, or its estimate, as Effort::estimates_levels says.
+template <bool kEstimates, class Mode>
+DEVICE ResidualCost weigh_residual(const ResidualCoding& coding, const Place& place,
+                                   const Planes<Mode>& source, PricingScratch<Mode>& scratch) {
+  if constexpr (kEstimates) {
+    return estimate_residual(coding, place, source[0], scratch.prediction[0]);
+  } else {
+    return price_residual(coding, place, source, scratch);
+  }
 }
 
 // The cost of a prediction that is taken to need no levels. `bias` comes from another of the same macroblock.

@@ -1,9 +1,6 @@
 // Builds candidates from the searched vectors, ranks them by SATD, and prices the best by rate and
 // distortion. The best 16x16 one is priced first, since that shows how much more effort can pay.
-#include <type_traits>
-
 #include "cuda/kernels/decide/decide.h"
-#include "cuda/kernels/decide/estimated_residual.h"
 #include "cuda/kernels/decide/inter_pricing.h"
 #include "cuda/kernels/search/subpel.h"
 #include "cuda/warp/kernel.h"
@@ -77,68 +74,48 @@ class Proposer {
   }
 
   // A P picture's 16x16 candidates are its two best references. A B picture's are each list's best, and both
-  // together.
-  DEVICE void offer_16x16() {
+  // together. Like want_others(), this returns a bit for each candidate that is still to be searched for.
+  DEVICE uint32_t offer_16x16() {
     const Trial past = best_16x16(0, -1);
     const Trial other = bidirectional() ? best_16x16(1, -1) : best_16x16(0, past.motion.ref());
-    offer(0, 0, single(0, per_lane([&](int) { return past; })));
-    if (other.cost >= kUnaffordable) return;
-    offer(1, 0, single(bidirectional() ? 1 : 0, per_lane([&](int) { return other; })));
-    if (!bidirectional()) return;
-    offer(
-        kPair, 0,
-        pair(0, per_lane([&](int) { return past.motion; }), per_lane([&](int) { return other.motion; }), 0));
+    offer_whole(0, 0, past);
+    if (other.cost >= kUnaffordable) return 0;
+    offer_whole(1, bidirectional() ? 1 : 0, other);
+    return bidirectional() ? 1U << kPair : 0;
   }
 
-  // Moves the vectors of the bi-predicted candidate against each other.
-  DEVICE void refine_pair() {
-    const int cost = scratch_.satd_costs[kPair];
-    if (cost == kUnaffordable || k_.bipred_rounds == 0) return;
-    const h264::MacroblockMotion& start = scratch_.candidates[kPair];
-    const auto refined = pair(0, per_lane([&](int) { return start.lists[0][0]; }),
-                              per_lane([&](int) { return start.lists[1][0]; }), k_.bipred_rounds);
-    if (ballot([&](int lane) { return refined[lane].cost < cost; }) == 0) return;
-    once([&] { scratch_.satd_costs[kPair] = kUnaffordable; });
-    offer(kRefinedPair, 0, refined);
-  }
-
-  // Refines the shapes whose integer-pel matches, in either list's nearest reference, save more than their
-  // vectors cost.
-  DEVICE void offer_splits(int least_bits) {
-    if (least_satd_cost() < place_.sad_of(least_bits)) return;
-    // Lane s ranks shape s.
-    auto promises = per_lane([&](int lane) {
-      if (lane == 0 || lane >= h264::kShapes) return Rank::none();
-      int gain = -kUnaffordable;
-      for (int list = 0; list < (bidirectional() ? 2 : 1); ++list) {
-        const IntegerPelMatch& match = integer_match(list, 0);
-        int saved = match.sads[0];
-        UNROLL for (int quadrant = 0; quadrant < 4; ++quadrant) {
-          if (!h264::starts_partition(lane, quadrant)) continue;
-          saved -= match.sads[h264::partition_of(lane, quadrant)] + place_.sad_of(k_.split_bits);
-        }
-        gain = greater(gain, saved);
-      }
-      return gain > 0 || k_.splits_always ? Rank::of(-gain, lane) : Rank::none();
-    });
-    for (int i = 0; i < k_.split_shapes; ++i) {
-      const Rank best = cheapest(promises);
-      if (best == Rank::none()) break;
-      const int shape = best.index();
-      promises = per_lane([&](int lane) { return lane == shape ? Rank::none() : promises[lane]; });
-      offer(kRefinedPair + shape, shape, split(shape));
-    }
-  }
-
-  // Adds the candidates that take a search of their own.
-  DEVICE void offer_others(bool quiet) {
-    if (quiet && k_.quiet_saving == QuietSaving::Search) return;
-    refine_pair();
+  [[nodiscard]] DEVICE uint32_t want_others(bool quiet) const {
+    if (quiet && k_.quiet_saving == QuietSaving::Search) return 0;
+    const bool refines = scratch_.satd_costs[kPair] < kUnaffordable && k_.bipred_rounds > 0;
     const bool spared = quiet && k_.quiet_saving != QuietSaving::None;
-    if (k_.split_shapes > 0) offer_splits(spared ? kLeastQuietBitsToSplit : kLeastBitsToSplit);
+    const uint32_t shapes = promising_shapes(spared ? kLeastQuietBitsToSplit : kLeastBitsToSplit);
+    return (shapes | (refines ? 1 : 0)) << kRefinedPair;
   }
 
-  [[nodiscard]] DEVICE int least_satd_cost() const { return best_candidate(0).cost(); }
+  // Searches for a candidate from kPair on. They all take this one path, since a GPU slows down where its
+  // warps are spread over more code than its instruction caches hold.
+  DEVICE void search(int index) {
+    const int shape = greater(0, index - kRefinedPair);
+    auto best = per_lane([](int) { return Choice{{}, kUnaffordable}; });
+    const auto keep_better = [&](const Lanes<Choice>& other) {
+      best =
+          per_lane([&](int lane) { return other[lane].cost < best[lane].cost ? other[lane] : best[lane]; });
+    };
+    auto past = per_lane([&](int) { return scratch_.candidates[0].lists[0][0]; });
+    auto last = per_lane([&](int) { return scratch_.candidates[bidirectional() ? 1 : 0].lists[1][0]; });
+    NO_UNROLL for (int list = 0; shape > 0 && list < (bidirectional() ? 2 : 1); ++list) {
+      const auto trials = refine_partitions(shape, list);
+      keep_better(single(list, trials));
+      last = per_lane([&](int lane) { return trials[lane].motion; });
+      if (list == 0) past = last;
+    }
+    if (bidirectional()) keep_better(pair(shape, past, last, index == kRefinedPair ? k_.bipred_rounds : 0));
+    if (index == kRefinedPair) {
+      if (ballot([&](int lane) { return best[lane].cost < scratch_.satd_costs[kPair]; }) == 0) return;
+      once([&] { scratch_.satd_costs[kPair] = kUnaffordable; });
+    }
+    offer(index, shape, best);
+  }
 
   // The candidate with the least SATD cost, of those whose bit is not set in `taken`.
   [[nodiscard]] DEVICE Rank best_candidate(int taken) const {
@@ -250,22 +227,41 @@ class Proposer {
     return refine(shape, list, starts, 0, k_.split_rounds, [](int, const Block4& block) { return block; });
   }
 
-  [[nodiscard]] DEVICE Lanes<Choice> split(int shape) const {
-    auto best = per_lane([](int) { return Choice{{}, kUnaffordable}; });
-    const auto keep_better = [&](const Lanes<Choice>& other) {
-      best =
-          per_lane([&](int lane) { return other[lane].cost < best[lane].cost ? other[lane] : best[lane]; });
-    };
-    Lanes<Motion> past;
-    Lanes<Motion> last;
+  // A bit for the best of the shapes whose integer-pel matches, in either list's nearest reference, save more
+  // than their vectors cost.
+  [[nodiscard]] DEVICE uint32_t promising_shapes(int least_bits) const {
+    if (k_.split_shapes == 0 || best_candidate(0).cost() < place_.sad_of(least_bits)) return 0;
+    // Lane 4s + q has what the partition of shape s that starts in quadrant q costs.
+    auto gains = per_lane([](int) { return -kUnaffordable; });
     NO_UNROLL for (int list = 0; list < (bidirectional() ? 2 : 1); ++list) {
-      const auto trials = refine_partitions(shape, list);
-      keep_better(single(list, trials));
-      last = per_lane([&](int lane) { return trials[lane].motion; });
-      if (list == 0) past = last;
+      const IntegerPelMatch& match = integer_match(list, 0);
+      const auto costs = group_sum<4>(per_lane([&](int lane) {
+        const int shape = lane / 4 % h264::kShapes;
+        if (!h264::starts_partition(shape, lane % 4)) return 0;
+        return match.sads[h264::partition_of(shape, lane % 4)] + place_.sad_of(k_.split_bits);
+      }));
+      gains = per_lane([&](int lane) { return greater(gains[lane], match.sads[0] - costs[lane]); });
     }
-    if (bidirectional()) keep_better(pair(shape, past, last, 0));
-    return best;
+    uint32_t shapes = 0;
+    NO_UNROLL for (int i = 0; i < k_.split_shapes; ++i) {
+      const Rank best = cheapest(per_lane([&](int lane) {
+        const int shape = lane / 4 % h264::kShapes;
+        const bool open = shape > 0 && (shapes >> shape & 1) == 0 && (gains[lane] > 0 || k_.splits_always);
+        return open ? Rank::of(-gains[lane], shape) : Rank::none();
+      }));
+      if (best == Rank::none()) break;
+      shapes |= 1U << best.index();
+    }
+    return shapes;
+  }
+
+  DEVICE void offer_whole(int index, int list, Trial trial) {
+    each_index(8, [&](int i) {
+      scratch_.candidates[index].lists[i / 4][i % 4] = i / 4 == list ? trial.motion : Motion::unused();
+      if (i != 0) return;
+      scratch_.satd_costs[index] = trial.cost;
+      scratch_.side_costs[index] = side_cost(list, trial.motion);
+    });
   }
 
   DEVICE void offer(int index, int shape, const Lanes<Choice>& choices) {
@@ -298,7 +294,7 @@ class Proposer {
 };
 
 // Prices candidates, and writes them into a macroblock's proposal.
-template <class Mode>
+template <class Mode, bool kEstimates>
 class Shortlist {
  public:
   DEVICE Shortlist(const ProposeModes& k, const Place& place, Scratch<Mode>& scratch)
@@ -313,8 +309,9 @@ class Shortlist {
     const int error = plain_error(place_, scratch_.source, scratch_.pricing.prediction);
     const bool spared = k_.quiet_saving != QuietSaving::None &&
                         (count_ == 0 ? error < place_.cost_of(16 * kSurelyQuietBits) : quiet_);
-    const ResidualCost cost = spared ? cost_without_levels(error, likely_bias_)
-                                     : price_residual(k_.residual, place_, scratch_.source, scratch_.pricing);
+    const ResidualCost cost =
+        spared ? cost_without_levels(error, likely_bias_)
+               : weigh_residual<kEstimates>(k_.residual, place_, scratch_.source, scratch_.pricing);
     if (count_ == 0) quiet_ = cost.coded == cost.dropped;
     const int vector_price = k_.prices.vector * 16 * scratch_.side_costs[candidate] / place_.qp.sad_per_bit;
     const int total = cost.coded + place_.cost_of(k_.prices.inter + vector_price);
@@ -322,7 +319,7 @@ class Shortlist {
       likely_cost_ = total;
       likely_option_ = count_;
       likely_bias_ = cost.dropped - error;
-      estimate_bias_ = bias_of_estimate(cost);
+      likely_candidate_ = candidate;
     }
     once([&] {
       proposal_.options[count_] = scratch_.candidates[candidate];
@@ -344,18 +341,13 @@ class Shortlist {
       proposal_.likely_satd = least_satd;
       proposal_.error_bias = likely_bias_;
       proposal_.quiet = int{quiet_};
-      proposal_.estimate_bias = estimate_bias_;
+      proposal_.intra_cost = kUnaffordable;
+      proposal_.intra_type = static_cast<int>(h264::MbType::Intra16x16);
+      k_.provisional[place_.index] = scratch_.candidates[likely_candidate_];
     });
   }
 
  private:
-  // For the scratch's prediction, which has this cost.
-  [[nodiscard]] DEVICE int bias_of_estimate(ResidualCost cost) const {
-    if (!std::is_same_v<Mode, Lossy420> || !k_.estimates_levels || cost.coded == cost.dropped) return 0;
-    return cost.coded -
-           estimate_residual(k_.residual, place_, scratch_.source[0], scratch_.pricing.prediction[0]).coded;
-  }
-
   const ProposeModes& k_;
   const Place& place_;
   Scratch<Mode>& scratch_;
@@ -364,25 +356,27 @@ class Shortlist {
   int likely_cost_ = kUnaffordable;
   int likely_option_ = 0;
   int likely_bias_ = 0;
-  int estimate_bias_ = 0;
+  int likely_candidate_ = 0;
   bool quiet_ = false;
 };
 
-template <class Mode>
+template <class Mode, bool kEstimates = false>
 DEVICE void propose_modes(const ProposeModes& k, Scratch<Mode>& scratch, int macroblock) {
   const Place place(k.picture, macroblock);
   Proposer proposer(k, place, scratch);
-  proposer.offer_16x16();
+  uint32_t wanted = proposer.offer_16x16();
   read_source(k.picture, place, scratch.source);
 
-  Shortlist<Mode> shortlist(k, place, scratch);
+  Shortlist<Mode, kEstimates> shortlist(k, place, scratch);
   int least = 0;
-  int limit = kUnaffordable;
   int first = -1;
   int taken = 0;
   // The turn before rank 0 prices the first candidate. It is in the loop so that the GPU has that code once.
   NO_UNROLL for (int rank = -1; rank < k.priced_options && !shortlist.full(); ++rank) {
+    NO_UNROLL for (; wanted != 0; wanted &= wanted - 1) proposer.search(lowest_bit(wanted));
     const Rank next = proposer.best_candidate(taken);
+    if (rank <= 0) least = next.cost();
+    const int limit = least + least * kPricedMarginPercent / 100 + place.sad_of(kPricedMarginBits);
     if (next == Rank::none() || next.cost() > limit) break;
     if (next.index() != first) shortlist.add(next.index());
     if (rank >= 0) {
@@ -390,15 +384,18 @@ DEVICE void propose_modes(const ProposeModes& k, Scratch<Mode>& scratch, int mac
       continue;
     }
     first = next.index();
-    proposer.offer_others(shortlist.quiet());
-    least = proposer.least_satd_cost();
-    limit = least + least * kPricedMarginPercent / 100 + place.sad_of(kPricedMarginBits);
+    wanted = proposer.want_others(shortlist.quiet());
   }
   shortlist.finish(least);
+}
+
+DEVICE void propose_by_estimate(const ProposeByEstimate& k, Scratch<Lossy420>& scratch, int macroblock) {
+  propose_modes<Lossy420, true>(k, scratch, macroblock);
 }
 
 }  // namespace
 
 CODING_KERNEL(ProposeModes, Scratch, 1, /*resident=*/20, propose_modes)
+BOUNDED_KERNEL(ProposeByEstimate, Scratch<Lossy420>, 1, /*resident=*/28, propose_by_estimate)
 
 }  // namespace cudah264
