@@ -35,14 +35,6 @@ constexpr Interval kLowUnit = Interval{1} << kMaxBypassBins;
 // Keeps only the range.
 constexpr Interval begin_group(Interval last) { return (last & -kRangeUnit) | Interval{1} << kMarkShift; }
 
-// Whatever a Bin does to the interval (9.3.4.2 and 9.3.4.4) is linear in codIRange and codIRangeLPS.
-struct Narrowing {
-  Interval by_range;
-  Interval by_quarter[4];  // By qCodIRangeIdx.
-};
-
-// A decision has no sign behind it, or either one. The symbols 0, 2 and 3 stand for those.
-constexpr int kSigns = 3;
 constexpr int kSymbols = 1 << kSymbolBits;
 constexpr int bypass_bins_of(unsigned symbol) { return symbol < 2 ? 0 : std::bit_width(symbol) - 1; }
 
@@ -52,112 +44,95 @@ constexpr Interval unit_after(unsigned symbol) {
   return (kRangeUnit + symbol % (1U << count) * kLowUnit) >> count;
 }
 
-// Those of bypass bins alone come first. The others go by sign, by pStateIdx, and by whether the value is
-// unlikely.
-constexpr int narrowing_index(int state, unsigned symbol) {
-  if (state == kIdleState) return static_cast<int>(symbol);
-  const int unlikely = (symbol == 1) != (state % 2 == 1) ? 1 : 0;
-  return kSymbols + (std::max<int>(symbol, 1) - 1) * kIdleState + state / 2 * 2 + unlikely;
-}
+// A state with a symbol. A context has the symbols 0 to 3, and those of bypass bins alone come last.
+using Step = uint16_t;
 
-constexpr auto kNarrowings = [] {
-  std::array<Narrowing, kSymbols + kSigns * kIdleState> all{};
-  for (unsigned symbol = 0; symbol < kSymbols; ++symbol)
-    all[symbol].by_range = unit_after(symbol) - kRangeUnit;
-  for (int state = 0; state < kIdleState; state += 2) {
-    for (const unsigned symbol : {0, 2, 3}) {
-      const Interval unit = unit_after(symbol);
-      Narrowing& likely = all[narrowing_index(state, symbol)];
-      Narrowing& unlikely = all[narrowing_index(state + 1, symbol)];
-      likely.by_range = unit - kRangeUnit;
-      unlikely.by_range = kLowUnit - kRangeUnit;
-      for (int q = 0; q < 4; ++q) {
-        likely.by_quarter[q] = -unit * kRangeTabLps[state / 2][q];
-        unlikely.by_quarter[q] = (unit - kLowUnit) * kRangeTabLps[state / 2][q];
-      }
-    }
-  }
-  return all;
-}();
+constexpr size_t first_step(size_t state) { return 4 * state; }
+constexpr int kSteps = first_step(kIdleState) + kSymbols;
+constexpr Step kNoStep = first_step(kIdleState);
 
-using NarrowingOffset = uint16_t;  // In bytes, into kNarrowings.
-constexpr NarrowingOffset kNoNarrowing = 0;
-
-// What a symbol does in a state. From the top are the number of its bins in 16 bits, the next state's first
-// step in 32, and a NarrowingOffset. Adding up a block's steps therefore counts its bins.
-using Step = uint64_t;
-
-constexpr uint32_t first_step(int state) { return 4 * state; }  // A context has the symbols 0 to 3.
-
-constexpr auto kSteps = [] {
-  std::array<Step, first_step(kIdleState) + kSymbols> steps{};
-  for (int state = 0; state <= kIdleState; ++state) {
-    const bool idle = state == kIdleState;
-    for (int symbol = 0; symbol < (idle ? kSymbols : 4); ++symbol) {
-      const Step bins = (idle ? 0 : 1) + bypass_bins_of(symbol);
-      const Step next = first_step(state_after(state, symbol == 1 ? 1 : 0));
-      steps[first_step(state) + symbol] =
-          bins << 48 | next << 16 | narrowing_index(state, symbol) * sizeof(Narrowing);
-    }
-  }
-  return steps;
-}();
-
-// Takes the contexts through a block's bins, one at a call, and notes how each narrows the interval.
-struct Adapter {
-  const Bin* next;
-  NarrowingOffset* out;
-  uint32_t* states;
-  Step sum = 0;
-
-  void operator()() {
-    const unsigned bin = *next++;
-    uint32_t& state = states[bin >> kSymbolBits];
-    const Step step = kSteps[state + bin % kSymbols];
-    *out++ = step;
-    sum += step;
-    state = step >> 16;
-  }
-  [[nodiscard]] int bins() const { return static_cast<int>(sum >> 48); }
+// Whatever a step does to the interval (9.3.4.2 and 9.3.4.4) is linear in codIRange and codIRangeLPS.
+struct alignas(64) StepTables {
+  Interval by_quarter[kSteps][4];  // By qCodIRangeIdx.
+  Interval by_range[kSteps];
+  uint32_t bins[kSteps];
+  ContextState next[kSteps];
 };
 
-inline Interval narrow(Interval interval, NarrowingOffset offset) {
-  const auto* narrowing =
-      reinterpret_cast<const Narrowing*>(reinterpret_cast<const char*>(kNarrowings.data()) + offset);
-  interval += (interval >> kRangeShift) * narrowing->by_range +
-              narrowing->by_quarter[(interval >> (kRangeShift + 6)) - 4];
+constexpr StepTables kTables = [] {
+  StepTables tables{};
+  for (int step = 0; step < kSteps; ++step) {
+    const int state = std::min<int>(step / 4, kIdleState);
+    const unsigned symbol = step - first_step(state);
+    const int value = symbol == 1 ? 1 : 0;
+    const bool idle = state == kIdleState;
+    const bool likely = idle || value == state % 2;
+    const Interval unit = unit_after(symbol);
+    tables.bins[step] = (idle ? 0 : 1) + bypass_bins_of(symbol);
+    tables.next[step] = state_after(state, value);
+    tables.by_range[step] = (likely ? unit : kLowUnit) - kRangeUnit;
+    for (int q = 0; q < 4 && !idle; ++q) {
+      tables.by_quarter[step][q] = (likely ? -unit : unit - kLowUnit) * kRangeTabLps[state / 2][q];
+    }
+  }
+  return tables;
+}();
+
+// Takes the contexts through a block's bins, one at a call, and notes each one's step.
+struct Adapter {
+  const Bin* next;
+  Step* out;
+  ContextState* states;
+  uint32_t bins = 0;
+
+  void operator()() {
+    const size_t bin = *next++;
+    const size_t step = first_step(states[bin >> kSymbolBits]) + bin % kSymbols;
+    *out++ = step;
+    states[bin >> kSymbolBits] = kTables.next[step];
+    bins += kTables.bins[step];
+    asm("" : "+r"(bins));  // Otherwise GCC puts the terms aside on the stack, to add them up later.
+  }
+};
+
+inline Interval narrow(Interval interval, size_t step) {
+  interval += (interval >> kRangeShift) * kTables.by_range[step] +
+              kTables.by_quarter[step][(interval >> (kRangeShift + 6)) - 4];
   return interval << __builtin_clzll(interval);
 }
 
-constexpr size_t kPairBins = size_t{2} * kGroupBins;  // A group in each half of a block.
+constexpr size_t kParts = 3;
+constexpr size_t kRoundBins = kParts * kGroupBins;  // A group in each part of a block.
 // Longer blocks have fewer guesses to mend, but crowd the first-level cache.
-constexpr size_t kBlockBins = 170 * kPairBins;
+constexpr size_t kBlockBins = 170 * kRoundBins;
 
 // Leaves the interval at the end of each group in `ends`, and calls meanwhile() once for each bin. A bin has
-// to wait for the range that the last one left, so the two halves go side by side, the second from a guess.
+// to wait for the range that the last one left, so the parts go side by side, all but the first from a guess.
 template <class Meanwhile>
-void narrow_halves(Interval before, const NarrowingOffset* offsets, size_t half_groups, Interval* ends,
-                   Meanwhile&& meanwhile) {
-  Interval first = before;
-  Interval second = before;
-  for (size_t group = 0; group < half_groups; ++group) {
-    first = begin_group(first);
-    second = begin_group(second);
+void narrow_parts(Interval before, const Step* steps, size_t part_groups, Interval* ends,
+                  Meanwhile&& meanwhile) {
+  Interval intervals[kParts];
+  std::ranges::fill(intervals, before);
+  for (size_t group = 0; group < part_groups; ++group) {
+    for (Interval& interval : intervals) interval = begin_group(interval);
 #pragma GCC unroll 8
     for (size_t bin = 0; bin < kGroupBins; ++bin) {
-      first = narrow(first, offsets[group * kGroupBins + bin]);
-      meanwhile();
-      second = narrow(second, offsets[(half_groups + group) * kGroupBins + bin]);
-      meanwhile();
+#pragma GCC unroll 8
+      for (size_t part = 0; part < kParts; ++part) {
+        intervals[part] = narrow(intervals[part], steps[(part * part_groups + group) * kGroupBins + bin]);
+        meanwhile();
+      }
     }
-    ends[group] = first;
-    ends[half_groups + group] = second;
+    for (size_t part = 0; part < kParts; ++part) ends[part * part_groups + group] = intervals[part];
   }
-  // The second half begins again from its true range, until that has come to agree with the guess.
-  for (size_t group = half_groups; group < 2 * half_groups; ++group) {
-    first = begin_group(first);
-    for (size_t bin = 0; bin < kGroupBins; ++bin) first = narrow(first, offsets[group * kGroupBins + bin]);
-    if ((std::exchange(ends[group], first) ^ first) < kRangeUnit) break;
+  // Each later part begins again from its true range, until that has come to agree with the guess.
+  for (size_t part = 1; part < kParts; ++part) {
+    for (size_t group = part * part_groups; group < (part + 1) * part_groups; ++group) {
+      Interval interval = begin_group(ends[group - 1]);
+      for (size_t bin = 0; bin < kGroupBins; ++bin)
+        interval = narrow(interval, steps[group * kGroupBins + bin]);
+      if ((std::exchange(ends[group], interval) ^ interval) < kRangeUnit) break;
+    }
   }
 }
 
@@ -182,9 +157,7 @@ inline void CabacEngine::Low::shift_and_add(int shift, uint64_t addend, uint8_t*
   queued += shift;
 }
 
-CabacEngine::CabacEngine(const ContextStates& states, BitWriter& out) : out_(out), steps_(states.size()) {
-  std::ranges::transform(states, steps_.begin(), first_step);
-}
+CabacEngine::CabacEngine(ContextStates states, BitWriter& out) : out_(out), states_(std::move(states)) {}
 
 inline void CabacEngine::add_groups(std::span<const Interval> ends) {
   out_.reserve(ends.size() * kGroupBins + kSpareBytes);
@@ -206,23 +179,23 @@ inline void CabacEngine::add_groups(std::span<const Interval> ends) {
 // before.
 void CabacEngine::encode(std::span<const Bin> bins) {
   with_bit_instructions([this, bins] {
-    NarrowingOffset offsets[2][kBlockBins + kPairBins];
+    Step steps[2][kBlockBins + kRoundBins];
     Interval ends[kBlockBins / kGroupBins];
-    size_t pairs = 0;  // Of groups, in the block that has been adapted.
-    for (size_t done = 0, turn = 0; done < bins.size() || pairs > 0; turn ^= 1) {
+    size_t rounds = 0;  // Of groups, in the block that has been adapted.
+    for (size_t done = 0, turn = 0; done < bins.size() || rounds > 0; turn ^= 1) {
       const size_t count = std::min(kBlockBins, bins.size() - done);
-      Adapter adapt{bins.data() + done, offsets[turn], steps_.data()};
-      if (count == kBlockBins && pairs > 0) {
-        narrow_halves(range_ * kRangeUnit, offsets[turn ^ 1], kBlockBins / kPairBins, ends, adapt);
+      Adapter adapt{bins.data() + done, steps[turn], states_.data()};
+      if (count == kBlockBins && rounds > 0) {
+        narrow_parts(range_ * kRangeUnit, steps[turn ^ 1], kBlockBins / kRoundBins, ends, adapt);
       } else {
-        narrow_halves(range_ * kRangeUnit, offsets[turn ^ 1], pairs, ends, [] {});
+        narrow_parts(range_ * kRangeUnit, steps[turn ^ 1], rounds, ends, [] {});
         for (size_t i = 0; i < count; ++i) adapt();
-        std::fill_n(adapt.out, kPairBins, kNoNarrowing);
+        std::fill_n(adapt.out, kRoundBins, kNoStep);
       }
-      if (pairs > 0) add_groups({ends, 2 * pairs});
-      bins_ += adapt.bins();
+      if (rounds > 0) add_groups({ends, kParts * rounds});
+      bins_ += adapt.bins;
       done += count;
-      pairs = (count + kPairBins - 1) / kPairBins;
+      rounds = (count + kRoundBins - 1) / kRoundBins;
     }
   });
 }
@@ -245,8 +218,8 @@ CabacEngine::Draft CabacEngine::draft(const ContextStates& states, std::span<con
   engine.encode(bins.subspan(lead_in));
   const size_t low_bits = out.bits() + engine.low_.queued + kRangeBits;
   engine.flush_low();
-  return {lead_in,       first_range,  out.bytes().data(),      low_bits,
-          engine.range_, engine.bins_, std::move(engine.steps_)};
+  return {lead_in,       first_range,  out.bytes().data(),       low_bits,
+          engine.range_, engine.bins_, std::move(engine.states_)};
 }
 
 bool CabacEngine::encode(std::span<const Bin> bins, const Draft& draft) {
@@ -258,7 +231,7 @@ bool CabacEngine::encode(std::span<const Bin> bins, const Draft& draft) {
   add_low(draft);
   range_ = draft.last_range;
   bins_ += draft.bins;
-  steps_ = draft.steps;
+  states_ = draft.states;
   return true;
 }
 

@@ -16,8 +16,6 @@
 namespace cudah264::h264 {
 
 class CabacEngine {
-  using Steps = std::vector<uint32_t>;  // Each context's first, in the table of steps.
-
  public:
   // Bins that were coded before the range at their start was known. An unlikely value leaves one of only four
   // ranges, so a wrong guess is soon forgotten. From there on the bins add the same to codILow, whatever it
@@ -29,14 +27,14 @@ class CabacEngine {
     size_t low_bits = 0;
     uint32_t last_range = 0;
     int64_t bins = 0;
-    Steps steps;
+    ContextStates states;
   };
 
   // The draft points into `storage`.
   static Draft draft(const ContextStates& states, std::span<const Bin> bins, RbspStorage& storage);
 
   // `out` is byte-aligned.
-  CabacEngine(const ContextStates& states, BitWriter& out);
+  CabacEngine(ContextStates states, BitWriter& out);
 
   void encode(std::span<const Bin> bins);
   // The same, by way of a draft of these bins from the present states. False where it was of no use.
@@ -68,7 +66,7 @@ class CabacEngine {
   Low low_;
   uint32_t range_ = kInitialRange;
   int64_t bins_ = 0;
-  Steps steps_;
+  ContextStates states_;
 };
 
 }  // namespace cudah264::h264
