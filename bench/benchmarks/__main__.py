@@ -11,6 +11,7 @@ from typing import Any
 
 from . import (
     Failure,
+    beside_model,
     compression,
     config,
     crowds,
@@ -50,6 +51,7 @@ OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "seconds": ("length of the stream", {}),
     "rgb": ("feed the clips as RGB", {}),
     "shapes": ("clips, as FRAMESxWIDTHxHEIGHT; `tensors` also takes +aac", {"type": str, "nargs": "+"}),
+    "sides": ("sides of the square matrices that are multiplied", {"type": int, "nargs": "+"}),
     "trial": ("seconds of each further trial", {}),
     "warps": ("warps in a block to sweep", {"type": int, "nargs": "+"}),
 }
@@ -87,6 +89,7 @@ COMMANDS: dict[Callable[[Harness], None], tuple[str, dict[str, Any]]] = {
     filter_quality.deinterlacing: ("", {"length": 20}),
     frames_on_gpu.transcode: ("medium", {"point": 23, "length": 1000, "decoder": "nvh264dec"}),
     tensors.tensors: ("medium", {"point": 23, "repeats": 3, "shapes": ["81x1280x720", "124x1344x768+aac"]}),
+    beside_model.beside_model: ("medium", {"point": 23, "repeats": 5, "sides": [2048, 8192]}),
     files.files: ("medium", {"point": 23, "length": 3000, "repeats": 3, "decoder": "nvh264dec"}),
     kernels.occupancy: ("medium", {"point": 23, "length": 40, "warps": [1, 2, 4, 8], "ncu": [4]}),
     kernels.transforms: ("", {}),

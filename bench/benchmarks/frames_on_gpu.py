@@ -11,7 +11,7 @@ from .harness import Harness, fed, sink
 from .speed import SERIAL
 
 # The names of the kernels ahead of the encoder begin so.
-INGEST_STAGES = ("convert", "scale", "denoise", "blur")
+INGEST_STAGES = ("convert", "scale", "denoise", "blur", "deinterlace", "tone-map")
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,10 @@ def filters(bench: Harness) -> None:
         peer = f"videoscale name=timed method=lanczos ! video/x-raw,width={width},height={height}"
         cases.append(Filter(f"scale to {width}x{height}", properties=properties, peer=peer))
     cases += [Filter(f"{name}=50", properties={name: "50"}) for name in ("denoise", "background-blur")]
+    cases += [
+        Filter("deinterlace", properties={"deinterlace": "true", "field-order": "top-first"}),
+        Filter("tone-map", "P010_10LE,colorimetry=bt2100-pq", {"tone-map": "true"}),
+    ]
 
     for case in cases:
         with bench.attempt(case.name):

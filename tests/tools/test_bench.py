@@ -252,10 +252,10 @@ def test_the_forms_of_the_transforms_agree(bench):
 
 def test_each_filter_runs_the_kernel_that_it_is_named_for(bench):
     rows = bench("filters --length 3")["filters"]
-    kinds = ["convert"] * 5 + ["scale"] * 2 + ["denoise", "blur"]
+    kinds = ["convert"] * 5 + ["scale"] * 2 + ["denoise", "blur", "deinterlace", "tone-map"]
     for row, kind in zip(rows, kinds, strict=True):
         assert any(name.startswith(kind) for name in row["kernels"]), row
-    assert column(rows, "cpu_element") == ["videoconvert"] * 5 + ["videoscale"] * 2 + [None, None]
+    assert column(rows, "cpu_element") == ["videoconvert"] * 5 + ["videoscale"] * 2 + [None] * 4
 
 
 def test_both_deinterlacers_are_scored_against_the_frames_of_their_first_fields(bench):
