@@ -6,6 +6,10 @@
 namespace cudah264 {
 namespace {
 
+// Pictures that may be with the entropy coders, for each of their threads. More would only wait there, each
+// in pinned memory of its own.
+constexpr int kUnwrittenPerThread = 2;
+
 // No exception leaves a thread or a job: it stops the stream, and reaches the callers from there.
 template <class Step>
 void guarded(StreamState& stream, const Step& step) {
@@ -54,6 +58,7 @@ void Scheduler::stop() {
 bool Scheduler::may_start() const {
   const CodingQueue& coding = stream_.coding;
   return coding.on_device() < settings_.pictures_on_device && coding.can_start() &&
+         unwritten_ < kUnwrittenPerThread * workers_.threads() &&
          (!coding.has_attempts() || backend_.has_room_to_code(coding.next_plan()));
 }
 
@@ -130,6 +135,7 @@ void Scheduler::collect(CodingQueue::Picture& picture) {
       const Monitor::Lock lock(stream_.monitor);
       if (stream_.cancelled) return;
       stream_.coding.end_collecting();
+      ++unwritten_;
       alone = stream_.holds_one_frame();
       // The device has nothing left to do, or rate control needs a size before it gets more.
       const CodingQueue& coding = stream_.coding;
@@ -151,6 +157,7 @@ void Scheduler::write(CodingQueue::Picture& picture, const CodedPicture& coded, 
 
   const Monitor::Lock lock(stream_.monitor);
   stream_.entropy_time += spent;
+  --unwritten_;
   if (stream_.stopped()) return;
   try {
     stream_.coding.settle(picture, std::move(packet));

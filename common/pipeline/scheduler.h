@@ -50,6 +50,7 @@ class Scheduler {
   Backend& backend_;
   StreamState& stream_;
   const PacketWriter writer_;
+  int unwritten_ = 0;   // Pictures that are collected and have no packet yet. The monitor guards it.
   WorkerPool workers_;  // Its jobs use all of the above, so it ends before them.
   std::thread planner_;
   std::thread launcher_;
