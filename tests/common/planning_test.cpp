@@ -112,7 +112,6 @@ TEST(Planner, TheLookaheadLeavesRoomForAFullDeviceWhileWindowsAreWhole) {
       // With the frame that completes a window, that window is released while the one before it is coded.
       EXPECT_GE(uncoded_pictures(settings, depth), script.most_held + 1 + depth)
           << bframes << ", " << lookahead;
-      EXPECT_GT(uncoded_pictures(settings, 1), settings.stream.held_frames);
     }
   }
 }

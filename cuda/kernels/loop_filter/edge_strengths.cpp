@@ -1,5 +1,6 @@
 // Lane 16d + 4e + i takes the piece of edge e in direction d that borders 4x4 block i along it.
 #include "common/h264/tables/transform.h"
+#include "cuda/kernels/code/qp_chain.h"
 #include "cuda/kernels/loop_filter/loop_filter.h"
 #include "cuda/kernels/primitives/blocks.h"
 #include "cuda/warp/kernel.h"
@@ -7,36 +8,11 @@
 namespace cudah264 {
 namespace {
 
-// The last value that is not zero among value_at(first) to value_at(end - 1), or zero.
-template <class F>
-DEVICE int last_nonzero(int first, int end, F value_at) {
-  for (; end > first; end -= kLanes) {
-    const auto values =
-        per_lane([&](int lane) { return end - 1 - lane >= first ? value_at(end - 1 - lane) : 0; });
-    const uint32_t found = ballot([&](int lane) { return values[lane] != 0; });
-    if (found != 0) return from_lane(values, lowest_bit(found));
-  }
-  return 0;
-}
-
-// 7.4.5: a macroblock that sends no QP has that of the last one in its slice that did.
 DEVICE int effective_qp(const DeriveEdgeStrengths& k, int column, int row) {
   const Geometry& geometry = k.layout.geometry;
-  const h264::Macroblock* records = k.records + row * geometry.columns;
-  if (records[column].type == h264::MbType::Pcm) return 0;
-  const int last_in_row = static_cast<int>(k.last_qps[row]);
-  int found = last_in_row;
-  if (last_in_row >> 8 > column + 1) {
-    found = last_nonzero(0, column + 1, [&](int x) {
-      return h264::sends_qp(records[x].type, records[x].coded_block_pattern) ? 256 | records[x].qp : 0;
-    });
-  }
-  if (found == 0) {
-    const int first_row = h264::first_row_of_slice(h264::slice_of_row(row, k.layout.slices, geometry.rows),
-                                                   k.layout.slices, geometry.rows);
-    found = last_nonzero(first_row, row, [&](int y) { return static_cast<int>(k.last_qps[y]); });
-  }
-  return found != 0 ? found & 255 : k.totals->slice_qp(geometry.macroblocks());
+  if (k.records[row * geometry.columns + column].type == h264::MbType::Pcm) return 0;
+  return QpChain{k.layout, k.records, k.last_qps, k.totals->slice_qp(geometry.macroblocks())}.after(
+      row, column + 1);
 }
 
 DEVICE bool has_levels(const h264::Macroblock& record, int block) {
