@@ -57,7 +57,9 @@ TEST(ShortMemory, AStreamTakesNoDeviceMemoryOnceItsFirstFramesAreIn) {
 TEST(ShortMemory, A1080pStreamTakesWhatTheManualSays) {
   const auto mebibytes = [](Preset preset, bool live) {
     const auto gpu = std::make_shared<SimulatedGpu>();
-    const Settings settings = resolve({.format = {.width = 1920, .height = 1080, .frame_rate = {30, 1}}, .preset = preset, .zero_latency = live});
+    const Settings settings = resolve({.format = {.width = 1920, .height = 1080, .frame_rate = {30, 1}},
+                                       .preset = preset,
+                                       .zero_latency = live});
     const auto backend = make_backend(gpu, settings);
     EXPECT_LE(gpu->counts().device_allocations, 4);
     return gpu->counts().device_bytes >> 20;

@@ -254,5 +254,41 @@ TEST_P(Proposing, IntraIsProposedWhereTheNeighboursPredictBetterThanMotionDoes) 
   }
 }
 
+// Intra 16x16 has no diagonal direction.
+TEST_P(Proposing, SplitIntraIsProposedForDiagonalStripes) {
+  make_references(1, 1);
+  make_source(std::vector(kCount, plain::uniform(Motion::of(0, 0, 0))), 0);
+  plain::Pixels pixels{};
+  for (int y = 0; y < 16; ++y) {
+    for (int x = 0; x < 16; ++x) pixels[0][y][x] = 30 + 24 * std::abs((x - y + 16) % 16 - 8);
+  }
+  for (int macroblock = 0; macroblock < kCount; ++macroblock) plain::write(source, macroblock, pixels);
+  picture.source = upload(source.bytes);
+  set_matches([](int, int, int) { return h264::quarter_pel(0, 0); });
+  const std::vector<Proposal> inter = propose(0);
+
+  for (const bool estimates : {false, true}) {
+    const auto propose_intra = [&](bool try_8x8, bool try_4x4) {
+      const ProposeIntra kernel{.picture = picture,
+                                .refresh = {},
+                                .residual = residual,
+                                .intra = {try_8x8, try_4x4, prices.intra},
+                                .split_reach = 1000,
+                                .integer_matches = upload(integer_matches),
+                                .proposals = upload(inter),
+                                .provisional = upload(provisional)};
+      estimates ? launch(ProposeIntraByEstimate{kernel}, kCount) : launch(kernel, kCount);
+      return fetch(kernel.proposals, kCount)[kAcross + 1];
+    };
+    const Proposal unsplit = propose_intra(false, false);
+    EXPECT_EQ(unsplit.intra_type, static_cast<int>(h264::MbType::Intra16x16));
+    for (const bool large : {false, true}) {
+      const Proposal split = propose_intra(large, !large);
+      EXPECT_EQ(split.intra_type, static_cast<int>(large ? h264::MbType::Intra8x8 : h264::MbType::Intra4x4));
+      EXPECT_LT(split.intra_cost, unsplit.intra_cost);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace cudah264

@@ -52,6 +52,7 @@ struct alignas(16) Proposal {
   int intra_type;     // The MbType that has `intra_cost`.
   int error_bias;     // The likely option's `dropped`, less its plain_error().
   int quiet;          // 1 where the first candidate that was priced left no level that is worth coding.
+  int padding;        // Zero. It is read with the rest, so it is written too.
 
   [[nodiscard]] PORTABLE bool likely_has_levels() const {
     return costs[likely_option] < dropped[likely_option];

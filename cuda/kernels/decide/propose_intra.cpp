@@ -52,13 +52,15 @@ DEVICE void predict_8x8_from_source(IntraScratch<Lossy420>& scratch, Samples& pr
   }
 }
 
-// After IntraCoder::predict_16x16().
+// After IntraCoder::predict_16x16(). Without the 8x8 transform, the 8x8 blocks stand in for 4x4 ones.
 DEVICE IntraChoice estimate_intra(const ProposeIntra& k, const Place& place, const Proposal& proposal,
                                   IntraScratch<Lossy420>& scratch) {
   ResidualCoding coding = k.residual;
   coding.texture_weight = 0;
   Samples& prediction = scratch.unsplit.samples[0];
   const int header = place.cost_of(k.intra.header_price);
+  const h264::MbType split_type = k.intra.try_8x8 ? h264::MbType::Intra8x8 : h264::MbType::Intra4x4;
+  const bool may_split = k.intra.try_8x8 || k.intra.try_4x4;
   int unsplit = 0;
   // Two turns of a loop, so that the GPU has the estimate's code once.
   NO_UNROLL for (bool split = false;; split = true) {
@@ -66,10 +68,10 @@ DEVICE IntraChoice estimate_intra(const ProposeIntra& k, const Place& place, con
     if (split) {
       const int cost = sixteenth * kSplitEstimateWeight + header + place.cost_of(kEstimatedModesPrice);
       const bool near = cost < unsplit + place.cost_of(kSplitPreference);
-      return {near ? h264::MbType::Intra8x8 : h264::MbType::Intra16x16, {lesser(cost, unsplit), false}};
+      return {near ? split_type : h264::MbType::Intra16x16, {lesser(cost, unsplit), false}};
     }
     unsplit = sixteenth * kUnsplitEstimateWeight + header;
-    if (!k.intra.try_8x8 || !is_split_promising(k, place, proposal, unsplit))
+    if (!may_split || !is_split_promising(k, place, proposal, unsplit))
       return {h264::MbType::Intra16x16, {unsplit, false}};
     predict_8x8_from_source(scratch, prediction);
   }

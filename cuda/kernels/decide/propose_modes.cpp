@@ -341,6 +341,7 @@ class Shortlist {
       proposal_.likely_satd = least_satd;
       proposal_.error_bias = likely_bias_;
       proposal_.quiet = int{quiet_};
+      proposal_.padding = 0;
       proposal_.intra_cost = kUnaffordable;
       proposal_.intra_type = static_cast<int>(h264::MbType::Intra16x16);
       k_.provisional[place_.index] = scratch_.candidates[likely_candidate_];
