@@ -14,9 +14,8 @@ namespace {
 
 using h264::SliceType;
 
-// Teams that share the intra macroblocks, for each row. Those beyond the wavefront's width only fetch ahead.
-constexpr int kKeyIntraTeamsPerRow = 1;
-constexpr int kOtherIntraTeamsPerRow = 2;
+// Teams that share the intra macroblocks among inter ones, for each row.
+constexpr int kIntraTeamsPerRow = 2;
 // Among inter macroblocks, most are soon ready and done. Only a few teams stay for the chains that are left.
 constexpr int kRowsPerStayingTeam = 3;
 
@@ -56,6 +55,13 @@ ReferenceLists reference_lists(const Settings& settings, const PicturePlan& plan
 // The size of tiles that share `length` as evenly as they can, and are no larger than `most` unless that is
 // 0.
 int even_tile(int length, int most) { return most > 0 ? divide_up(length, divide_up(length, most)) : length; }
+
+// A team for each macroblock of the widest diagonal finishes an I picture soonest. Most diagonals are
+// narrower, so a file leaves the room of the teams that would wait to other pictures.
+int key_intra_teams(const Settings& settings, const Geometry& geometry) {
+  const int widest = std::min(geometry.rows, divide_up(geometry.columns, 2));
+  return settings.stream.held_frames == 0 ? widest : divide_up(3 * widest, 5);
+}
 
 }  // namespace
 
@@ -286,16 +292,17 @@ void PictureStages::code() {
     launch_in_mode(kernel, macroblocks_);
   }
   if (!used(effort_.intra, plan_.type)) return;
-  launch_in_mode(CodeIntra{.picture = current_,
-                           .residual = residual_for_coding(),
-                           .intra = intra_choices(),
-                           .proposals = key ? nullptr : workspace_.proposals,
-                           .decisions = key ? nullptr : workspace_.decisions,
-                           .order = intra_order_,
-                           .staying_teams = divide_up(current_.geometry.rows, kRowsPerStayingTeam),
-                           .output = workspace_.output,
-                           .ready = workspace_.ready},
-                 current_.geometry.rows * (key ? kKeyIntraTeamsPerRow : kOtherIntraTeamsPerRow));
+  launch_in_mode(
+      CodeIntra{.picture = current_,
+                .residual = residual_for_coding(),
+                .intra = intra_choices(),
+                .proposals = key ? nullptr : workspace_.proposals,
+                .decisions = key ? nullptr : workspace_.decisions,
+                .order = intra_order_,
+                .staying_teams = divide_up(current_.geometry.rows, kRowsPerStayingTeam),
+                .output = workspace_.output,
+                .ready = workspace_.ready},
+      key ? key_intra_teams(settings_, current_.geometry) : current_.geometry.rows * kIntraTeamsPerRow);
 }
 
 void PictureStages::deblock() {

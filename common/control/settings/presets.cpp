@@ -15,6 +15,7 @@ constexpr PresetRow kUltrafast{
     .b_partitions = false,
     .b_tile_columns = 16,
     .b_tile_rows = 8,
+    .b_intra_budget = 8,
     .b_quiet_saving = QuietSaving::Search,
     .quick_b_pictures = true,
     .cabac = false,
@@ -29,7 +30,7 @@ constexpr PresetRow kUltrafast{
                .splits_always = false,
                .priced_options = 1,
                .neighbour_options = 0,
-               .estimates_levels = false,
+               .estimates_levels = true,
                .polish_passes = 0,
                .tile_columns = 16,
                .tile_rows = 8,
@@ -81,9 +82,8 @@ constexpr PresetRow row_of(Preset preset) {
     row.p_references = 2;
     row.b_partitions = true;
     effort.priced_options = 2;
-    row.b_tile_columns = 40;
     row.b_tile_rows = 23;
-    effort.intra_budget = 24;
+    effort.estimates_levels = false;
     effort.intra = UsedIn::All;
     effort.both_splits = UsedIn::IAndP;
     effort.split_reach = 200;
@@ -95,16 +95,13 @@ constexpr PresetRow row_of(Preset preset) {
     effort.bipred_rounds = 2;
     effort.split_shapes = 2;
     effort.priced_options = 3;
-    row.b_tile_columns = 60;
     row.b_tile_rows = 34;
-    effort.tile_columns = 24;
-    effort.tile_rows = 14;
-    effort.intra_budget = 40;
+    effort.intra_budget = 20;
   }
   if (preset >= Preset::Medium) {
     row.p_references = 3;
     row.b_references = 2;
-    effort.intra_budget = 64;
+    effort.intra_budget = 24;
     effort.split_intra = UsedIn::All;
   }
   if (preset >= Preset::Slow) {
@@ -119,7 +116,7 @@ constexpr PresetRow row_of(Preset preset) {
     row.b_tile_rows = 0;
     effort.tile_columns = 0;
     effort.tile_rows = 0;
-    effort.intra_budget = 0;
+    effort.intra_budget = row.b_intra_budget = 0;
     effort.both_splits = UsedIn::All;
     effort.split_reach = 400;
     effort.good_match = {};
@@ -159,6 +156,7 @@ Effort b_effort_of(const PresetRow& row) {
   effort.quiet_saving = row.b_quiet_saving;
   effort.tile_columns = row.b_tile_columns;
   effort.tile_rows = row.b_tile_rows;
+  effort.intra_budget = row.b_intra_budget;
   if (!row.b_partitions) effort.split_shapes = 0;
   if (row.quick_b_pictures) {
     effort.split_rounds = std::min(effort.split_rounds, 4);
@@ -174,9 +172,9 @@ PresetRow lossless_row(Preset preset) {
   PresetRow row = preset_row(preset);
   Effort& effort = row.effort;
   row.bframes = row.lookahead = 0;
-  row.adaptive_prices = row.quick_b_pictures = false;
+  row.adaptive_prices = row.quick_b_pictures = effort.estimates_levels = false;
   effort.intra = UsedIn::All;
-  effort.intra_budget = 0;
+  effort.intra_budget = row.b_intra_budget = 0;
   effort.split_reach = 400;
   if (preset >= Preset::Superfast) {
     effort.split_intra = UsedIn::All;

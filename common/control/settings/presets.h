@@ -16,8 +16,10 @@ struct PresetRow {
   // These stand for Effort's in B pictures, where a wrong guess at a tile's edge costs ten times as much.
   int b_tile_columns;
   int b_tile_rows;
-  QuietSaving b_quiet_saving;  // So does this. Few pictures inherit what a B picture's search finds.
-  bool quick_b_pictures;       // They split less, and `commit` estimates their levels.
+  // So do these. Few pictures inherit what a B picture gains.
+  int b_intra_budget;
+  QuietSaving b_quiet_saving;
+  bool quick_b_pictures;  // They split less, and their levels are estimated.
   bool cabac;
   bool transform_8x8;
   bool weighted;

@@ -151,8 +151,10 @@ void choose_tools(Settings& settings, const PresetRow& preset) {
   }
   settings.effort = preset.effort;
   settings.b_effort = b_effort_of(preset);
-  if (sequence.format.full_chroma() || options.lossless)
+  if (sequence.format.full_chroma())
     settings.effort.estimates_levels = settings.b_effort.estimates_levels = false;
+  // In a chain of P pictures, estimating costs several times as many bits.
+  if (settings.bframes == 0) settings.effort.estimates_levels = false;
   // Without B pictures, a further reference may be coded better than the nearest, which its source does not
   // show.
   if (settings.bframes == 0) settings.effort.good_match.for_further_references = 0;
