@@ -157,6 +157,7 @@ def test_software_takes_over_from_nvdec_at_any_packet_with_no_frame_lost_or_doub
 @needs_pyav_18
 def test_no_frame_is_lost_where_nvdec_would_fail_further_from_a_key_frame_than_packets_are_kept(monkeypatch):
     ffmpeg(f"{PICTURE} -g 100 in.mp4")
-    monkeypatch.setattr(decoding, "_MOST_KEPT_PACKETS", 10)
-    monkeypatch.setattr(nvdec, "open_decoder", lambda software, _: FailingDecoder(software, 20))
+    # More than FFmpeg's 16 threads can delay the first frame by.
+    monkeypatch.setattr(decoding, "_MOST_KEPT_PACKETS", 20)
+    monkeypatch.setattr(nvdec, "open_decoder", lambda software, _: FailingDecoder(software, 23))
     assert decoded("in.mp4", 0) == decoded("in.mp4", None)
