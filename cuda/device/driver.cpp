@@ -29,6 +29,10 @@ constexpr int kCallsVersion = 12000;
 // The fork_depth() of the process that started the driver.
 constexpr int kNotStarted = -1;
 constinit std::atomic<int> started_at_depth = kNotStarted;
+// And of the one in which it failed to start. It may crash a child that tries again.
+constinit std::atomic<int> failed_at_depth = kNotStarted;
+
+bool is_an_ancestors(int depth) { return depth != kNotStarted && depth != fork_depth(); }
 
 std::string describe(const Driver& calls, CUresult result) {
   const char* text = nullptr;
@@ -85,6 +89,7 @@ Driver load() {
   started_at_depth = fork_depth();  // Set first, since another thread may fork while the driver starts.
   const CUresult result = calls.cuInit(0);
   if (result == CUDA_SUCCESS) return calls;
+  failed_at_depth = fork_depth();
   started_at_depth = kNotStarted;
   // The driver says this where it was some other library that used it before the fork.
   if (result == CUDA_ERROR_NOT_INITIALIZED) refuse_after_fork();
@@ -98,10 +103,7 @@ Driver load() {
 
 }  // namespace
 
-bool driver_is_inherited() {
-  const int depth = started_at_depth;
-  return depth != kNotStarted && depth != fork_depth();
-}
+bool driver_is_inherited() { return is_an_ancestors(started_at_depth); }
 
 // A static that load() initialised would hang a child that was forked during the load.
 const Driver& driver() {
@@ -112,6 +114,8 @@ const Driver& driver() {
   static constinit std::atomic<bool> loaded = false;
   if (driver_is_inherited()) refuse_after_fork();
   if (loaded) return calls;
+  if (is_an_ancestors(failed_at_depth))
+    refuse("the NVIDIA driver did not start in the process that this one was forked from");
   const std::lock_guard lock(per_process<Loading>().mutex);
   if (!loaded) calls = load();
   loaded = true;

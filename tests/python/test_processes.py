@@ -1,5 +1,7 @@
 """Imports, warnings, threads, signals and forks, each in a process of its own."""
 
+import subprocess
+
 import pytest
 
 # Minutes of work for the CPU, in the memory of one frame.
@@ -113,4 +115,47 @@ def test_forked_workers_encode_after_their_parent_has(script):
                 assert pool.map(work, range(3)) == expected
                 assert "fork" in pool.apply(use_the_parents, [0])
         assert shows(open("parent.mp4", "rb").read(), clip())
+    """)
+
+
+# Like NVIDIA's where it sees no GPU, it fails to start, and then crashes a forked child that tries again.
+DRIVER_WITHOUT_A_GPU = """
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+static int tried_by;
+static int start(void) {
+  if (tried_by && tried_by != getpid()) abort();
+  tried_by = getpid();
+  return 100;
+}
+static int fail(void) { return 1; }
+int cuDriverGetVersion(int* version) { return *version = 99000, 0; }
+int cuGetProcAddress_v2(const char* name, void** call) {
+  *call = strcmp(name, "cuInit") ? fail : start;
+  return 0;
+}
+"""
+
+
+def test_a_forked_child_leaves_alone_a_driver_that_did_not_start_in_its_parent(script, tmp_path):
+    compiler = [
+        "cc",
+        "-shared",
+        "-fPIC",
+        "-Wl,-soname,libcuda.so.1",
+        "-xc",
+        "-",
+        "-o",
+        tmp_path / "driver.so",
+    ]
+    subprocess.run(compiler, input=DRIVER_WITHOUT_A_GPU, text=True, check=True)
+    script("""
+        import ctypes
+        ctypes.CDLL("./driver.so")
+        frames = np.zeros((2, 32, 32, 3), np.uint8)
+        expected = cudah264.encode(frames)
+        if os.fork() == 0:
+            os._exit(cudah264.encode(frames) != expected)
+        assert os.wait()[1] == 0
     """)
