@@ -37,6 +37,19 @@ TEST(PictureTypes, BFramesGoWhereTheyAreCheaper) {
   EXPECT_EQ(script.types(file_options(), 17), "IbBbPPPPPPPbPbBbP");
 }
 
+TEST(PictureTypes, BFramesCountForMoreBetweenAnchorsThatHaveLittleInCommon) {
+  const auto types = [](int64_t scale, bool fading) {
+    ScriptedDevice script;
+    script.fading = fading;
+    script.b_cost = [=](int64_t) { return 4 * scale; };
+    script.p_cost = [=](int64_t distance) { return (distance == 4 ? 7 : 5) * scale; };
+    return script.types(file_options(), 9);
+  };
+  EXPECT_EQ(types(10, false), "IbBbPbBbP");
+  EXPECT_EQ(types(110, false), "IbPbPbPbP");
+  EXPECT_EQ(types(110, true), "IbBbPbBbP");
+}
+
 TEST(PictureTypes, ACutGetsAKeyFrameAndAFlashDoesNotGetASecond) {
   ScriptedDevice script;
   script.cuts = {7, 9};

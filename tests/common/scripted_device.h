@@ -35,6 +35,7 @@ inline SourceStatistics picture_with(int64_t mean, int64_t deviation) {
 class ScriptedDevice {
  public:
   std::function<int64_t(int64_t)> b_cost = [](int64_t) { return 50; };
+  std::function<int64_t(int64_t)> p_cost = [](int64_t) { return 100; };  // By the distance.
   std::vector<int64_t> cuts;
   std::vector<int64_t> forced;
   std::vector<int64_t> hurried;
@@ -93,7 +94,8 @@ class ScriptedDevice {
       const int64_t index = prediction.picture->display_index();
       const bool across = std::ranges::any_of(
           cuts, [&](int64_t cut) { return prediction.past->display_index() < cut && cut <= index; });
-      const int64_t cost = across ? 1000 : prediction.future != nullptr ? b_cost(index) : 100;
+      const int64_t distance = index - prediction.past->display_index();
+      const int64_t cost = across ? 1000 : prediction.future != nullptr ? b_cost(index) : p_cost(distance);
       answer.costs.push_back({cost, fading ? 2 * cost : cost});
       pairs_.emplace(prediction.past->display_index(),
                      prediction.future ? prediction.future->display_index() : index);

@@ -19,6 +19,22 @@ constexpr int kCutJump = 20;          // Noise and turmoil are novel all the tim
 constexpr int kLeastSceneLength = 4;  // A flash gets no second key frame.
 constexpr int kFadeGainPercent = 2;
 
+// What a B picture's cost counts for against a P picture's, in percent. B pictures are cheap because they
+// inherit from well-coded anchors. Where the anchors have little in common, there is little to inherit.
+constexpr int kLeastBWeight = 70;
+constexpr int kMostBWeight = 92;
+// The weight rises between these novelties of one anchor after the other.
+constexpr int kAlikeNovelty = 50;
+constexpr int kUnlikeNovelty = 75;
+
+int b_weight(const TypedPicture& anchor) {
+  if (anchor.faded) return kLeastBWeight;  // A fade is not new content.
+  const int64_t novelty = 100 * anchor.cost / anchor.frame->statistics.intra_cost;
+  const int excess =
+      static_cast<int>(std::clamp<int64_t>(novelty, kAlikeNovelty, kUnlikeNovelty)) - kAlikeNovelty;
+  return kLeastBWeight + (kMostBWeight - kLeastBWeight) * excess / (kUnlikeNovelty - kAlikeNovelty);
+}
+
 }  // namespace
 
 bool KeyPlace::is_an_interval_before(const SourceFrame& frame, const Settings& settings) const {
@@ -174,7 +190,7 @@ void PictureTypes::add_pyramid(int first, int last, int layer, Plan& plan) const
   TypedPicture picture = typed(middle, first, last);
   picture.layer = layer;
   picture.reference = last - first > 2;
-  plan.cost += picture.cost * settings_.b_cost_percent / 100;
+  plan.cost += picture.cost * b_weight(plan.pictures.front()) / 100;
   plan.pictures.push_back(std::move(picture));
   add_pyramid(first, middle, layer + 1, plan);
   add_pyramid(middle, last, layer + 1, plan);

@@ -8,7 +8,6 @@ namespace {
 
 constexpr PresetRow kUltrafast{
     .bframes = 7,
-    .b_cost_percent = 70,
     .lookahead = 0,
     .p_references = 1,
     .b_references = 1,

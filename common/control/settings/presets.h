@@ -7,8 +7,6 @@ namespace cudah264 {
 
 struct PresetRow {
   int bframes;
-  int b_cost_percent;  // What a B picture's cost counts for against a P picture's. Less gives more, and more
-                       // speed.
   int lookahead;
   int p_references;
   int b_references;

@@ -114,7 +114,6 @@ void choose_structure(Settings& settings, const PresetRow& preset) {
       settings, "ref", options.references, preset.p_references, 1,
       options.intra_refresh ? 1 : std::min(kMaxListLength, stored),
       options.intra_refresh ? "intra refresh has one reference" : "that is the most at this size and level");
-  settings.b_cost_percent = preset.b_cost_percent;
   settings.b_references = std::min(preset.b_references, settings.p_references);
 
   h264::Sequence& sequence = settings.stream.sequence;

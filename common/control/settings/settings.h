@@ -34,7 +34,6 @@ struct Settings {
   bool fixed_gops = false;  // The user has asked for key frames at that interval, and not at cuts.
   bool scenecut = false;
   int bframes = 0;
-  int b_cost_percent = 0;
   int lookahead = 0;
   int p_references = 1;
   int b_references = 1;  // In each list.
