@@ -11,6 +11,8 @@ test_options = as_one_file + 'optimization=0'
 test_environment = environment()
 test_environment.set('GST_PLUGIN_PATH', meson.project_build_root() / 'gst')
 test_environment.set('GST_REGISTRY', meson.current_build_dir() / 'registry.bin')
+# What malloc keeps for each thread would look like a leak where there are many cores.
+test_environment.set('GLIBC_TUNABLES', 'glibc.malloc.tcache_count=0')
 
 subdir('api')
 subdir('common')
