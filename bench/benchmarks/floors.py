@@ -47,7 +47,8 @@ def floors(bench: Harness) -> None:
         with bench.attempt(f"{config.name} entropy"):
             entropy_floor(bench, given)
         with bench.attempt(config.name):
-            run = bench.encode(config, bench.arguments.point, bench.speed_clips[0], frames=frames)
+            for _ in range(2):  # The first time, the driver loads each kernel.
+                run = bench.encode(config, bench.arguments.point, bench.speed_clips[0], frames=frames)
             launches = profile(bench, config, frames, SHARES.values(), cold=True)
             for row in floor_rows(run.stage_us, launches, frames):
                 bench.report.add("floors", {"config": config.name} | row)

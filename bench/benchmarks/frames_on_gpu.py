@@ -40,6 +40,7 @@ def filters(bench: Harness) -> None:
         Filter("tone-map", "P010_10LE,colorimetry=bt2100-pq", {"tone-map": "true"}),
     ]
 
+    bench.encode(config, bench.arguments.point, clip, frames=2)  # A process's first launches are slow.
     for case in cases:
         with bench.attempt(case.name):
             prepare = ["videoconvert", "n-threads=0", "!", f"video/x-raw,format={case.input_format}", "!"]
