@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <mutex>
 #include <string>
 
@@ -64,6 +65,11 @@ void check_version(void* library) {
   }
 }
 
+bool gpus_are_hidden() {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");  // NOLINT(concurrency-mt-unsafe)
+  return visible != nullptr && (visible[0] == '\0' || visible[0] == '-');
+}
+
 Driver load() {
   // Never closed: the driver cannot be unloaded.
   void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -71,6 +77,8 @@ Driver load() {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): the text is kept for each thread.
     refuse(std::string("no NVIDIA driver is installed (") + dlerror() + ")");
   }
+  // The driver would find none. If a parent has already learnt that from it, it would crash instead.
+  if (gpus_are_hidden()) refuse("CUDA_VISIBLE_DEVICES hides every CUDA-capable device");
   check_version(library);
 
   const auto get_address = exported<decltype(&cuGetProcAddress)>(library, "cuGetProcAddress_v2");

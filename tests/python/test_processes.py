@@ -124,7 +124,7 @@ DRIVER_WITHOUT_A_GPU = """
 #include <string.h>
 #include <unistd.h>
 static int tried_by;
-static int start(void) {
+int start(void) {
   if (tried_by && tried_by != getpid()) abort();
   tried_by = getpid();
   return 100;
@@ -138,23 +138,23 @@ int cuGetProcAddress_v2(const char* name, void** call) {
 """
 
 
-def test_a_forked_child_leaves_alone_a_driver_that_did_not_start_in_its_parent(script, tmp_path):
-    compiler = [
-        "cc",
-        "-shared",
-        "-fPIC",
-        "-Wl,-soname,libcuda.so.1",
-        "-xc",
-        "-",
-        "-o",
-        tmp_path / "driver.so",
-    ]
+@pytest.mark.parametrize(
+    "parent",
+    [
+        'del os.environ["CUDA_VISIBLE_DEVICES"]; cudah264.count_gpus()',
+        "driver.start()",  # As PyTorch would.
+    ],
+)
+def test_a_forked_child_leaves_alone_a_driver_that_did_not_start_in_its_parent(script, tmp_path, parent):
+    library = tmp_path / "driver.so"
+    compiler = ["cc", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-xc", "-", "-o", library]
     subprocess.run(compiler, input=DRIVER_WITHOUT_A_GPU, text=True, check=True)
-    script("""
+    script(f"""
         import ctypes
-        ctypes.CDLL("./driver.so")
+        driver = ctypes.CDLL("./driver.so")
+        {parent}
         frames = np.zeros((2, 32, 32, 3), np.uint8)
-        expected = cudah264.encode(frames)
+        expected = cudah264.encode(frames, backend="cpu")
         if os.fork() == 0:
             os._exit(cudah264.encode(frames) != expected)
         assert os.wait()[1] == 0
