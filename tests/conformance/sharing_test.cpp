@@ -2,8 +2,11 @@
 #include <gmock/gmock.h>
 
 #include <future>
+#include <thread>
 
+#include "common/support/cpu_quota.h"
 #include "common/support/error.h"
+#include "common/support/worker_pool.h"
 #include "tests/conformance/encoding.h"
 #include "tests/conformance/simulated_gpu.h"
 #include "tests/cuda/on_each_backend.h"
@@ -49,6 +52,32 @@ std::unique_ptr<Encoder> stalled_encoder(const std::shared_ptr<DeviceContext>& g
   for (int frame = 0; frame < settings.stream.max_frames_in_flight; ++frame)
     encoder->submit({.image = {PixelFormat::Gray8, 32, 32, {grey.data()}, {32}}, .time = timeline.place({})});
   return encoder;
+}
+
+TEST(BusyWorkers, DoNotMakeAStreamPinMemoryForEachFrame) {
+  const auto gpu = std::make_shared<SimulatedGpu>();
+  Options options = case_of(Preset::Ultrafast, false, 32, 32, 1).options;
+  options.threads = 1;
+  const Settings settings = resolve(options);
+  Encoder encoder(settings, make_backend(gpu, settings));
+  WorkerPool others(usable_cpus() + 32);
+  std::promise<void> busy;
+  const std::shared_future<void> freed = busy.get_future();
+  for (int job = 0; job < others.threads(); ++job) others.post([freed] { freed.wait(); });
+
+  // The encoder stops taking frames until the workers are free.
+  const std::jthread sender([&] {
+    Timeline timeline(settings.stream.sequence);
+    const std::vector<uint8_t> grey(1024, 128);
+    for (int frame = 0; frame < settings.stream.max_frames_in_flight; ++frame)
+      encoder.submit(
+          {.image = {PixelFormat::Gray8, 32, 32, {grey.data()}, {32}}, .time = timeline.place({})});
+  });
+  std::this_thread::sleep_for(std::chrono::seconds(1));
+  // One for each picture that was on the device when the coders fell behind, and some for uploads and
+  // answers.
+  EXPECT_LT(gpu->counts().pinned_allocations, 2 * settings.pictures_on_device);
+  busy.set_value();
 }
 
 TEST_P(Sharing, OneStreamsStallStopOrErrorLeavesTheOthersRunning) {

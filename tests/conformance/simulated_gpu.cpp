@@ -129,7 +129,10 @@ class SimulatedDevice final : public DispatchedDevice {
   // Fresh memory holds noise.
   std::shared_ptr<void> allocate_bytes(size_t bytes, bool pinned) override {
     std::shared_ptr<uint8_t> memory = use_cpu(1)->allocate_pinned(bytes);
-    if (pinned) return memory;
+    if (pinned) {
+      ++counts_->pinned_allocations;
+      return memory;
+    }
     if (!make_room(bytes + kDriverBytes)) throw Error(Error::Kind::OutOfMemory, "out of memory");
     ++counts_->device_allocations;
     raise_to(counts_->most_device_bytes, counts_->device_bytes += bytes);

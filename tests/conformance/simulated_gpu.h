@@ -23,6 +23,7 @@ class SimulatedGpu final : public DeviceContext {
     std::atomic<size_t> device_bytes = 0;
     std::atomic<size_t> most_device_bytes = 0;
     std::atomic<int> device_allocations = 0;
+    std::atomic<int> pinned_allocations = 0;
   };
 
   // The driver's share of the memory counts as free, but cannot be allocated.
